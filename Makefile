@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install test lint demo bench fuzz acceptance
+
+install: .venv/installed
+
+test: lint
+	$(BIN)/pytest -q -n 4
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/installed
+	@$(BIN)/python docs/demo/run.py
+
+# Set TOFU_PREFIX to time OpenTofu too: see docs/performance.md.
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.benchmarks.run $(ONLY)
+
+fuzz: .venv/installed-dev
+	FUZZ_EXAMPLES=100000 $(BIN)/pytest -q -n 3 tests/test_fuzz.py
+
+# Writes to CONNECTOR=PROJECT/LOCATION/COLLECTION, then restores it: see docs/guarantees.md.
+acceptance: .venv/installed
+	@$(BIN)/python -m tests.acceptance "$$CONNECTOR"
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,3 @@
+from citemap_sync.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From a tool response to citation chips; expectations; suggestions."""

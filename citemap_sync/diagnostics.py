@@ -1,0 +1,47 @@
+"""Faults as data: each has a place, a stable code and a fix."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, Self
+
+Severity = Literal["error", "warning", "note"]
+
+
+class Position(NamedTuple):
+    path: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}" if self.line else self.path
+
+
+class Diagnostic(NamedTuple):
+    code: str
+    message: str
+    fix: str = ""
+    position: Position | None = None
+    severity: Severity = "error"
+    details: tuple[str, ...] = ()
+    connectors: tuple[str, ...] = ()
+    # A warning about something that was probably not meant: it becomes an error for a run that would write.
+    blocks_writes: bool = False
+
+
+class Failure(Exception):
+    """Ends a command. The library raises it, and one handler prints it."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    @classmethod
+    def of(cls, code: str, message: str, fix: str = "", position: Position | None = None) -> Self:
+        return cls(Diagnostic(code, message, fix, position))
+
+
+def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
+    return any(diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def strictly(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [d._replace(severity="error") if d.severity == "warning" else d for d in diagnostics]

@@ -1,0 +1,106 @@
+"""Bounded reads, bounded JSON and durable writes."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from citemap_sync.diagnostics import Failure, Position
+
+MIB = 1024 * 1024
+MAX_DEPTH = 200
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it nests deeper than the limit of {MAX_DEPTH} levels")
+
+
+def read_bytes(path: str, limit: int, noun: str) -> bytes:
+    """The file's bytes; `-` is standard input."""
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        fix = "Check the path and its permissions."
+        raise Failure.of("unreadable-file", f"cannot read the {noun}: {reason}", fix, Position(path)) from None
+    if len(data) > limit:
+        message = f"the {noun} is larger than the limit of {limit // MIB} MiB"
+        raise Failure.of("too-large", message, "Check that this is the right file, or split it.", Position(path))
+    return data
+
+
+def decode_json(data: bytes | str, **hooks: Callable[[Any], Any]) -> Any:
+    """`json.loads` with a depth limit, so that nothing downstream can run out of stack. Raises ValueError."""
+    try:
+        value = json.loads(data, **hooks)  # type: ignore[arg-type]
+    except RecursionError:
+        raise TooDeep from None
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            break
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise TooDeep
+    return value
+
+
+def parse_json(data: bytes, path: str, noun: str, fix: str, **hooks: Callable[[Any], Any]) -> Any:
+    position = Position(path)
+    try:
+        return decode_json(data, **hooks)
+    except json.JSONDecodeError as error:
+        position = Position(path, error.lineno, error.colno)
+        found = error.doc[error.pos : error.pos + 12]
+        problem = f"is not valid JSON: {error.msg}" + (f" (found {found!r})" if found else " (the text ends here)")
+        if not error.doc.strip():
+            problem = "is empty"
+    except UnicodeDecodeError:
+        problem, fix = "is not UTF-8 text", "Save it as UTF-8."
+    except ValueError as error:
+        problem = f"cannot be read: {error}"
+    raise Failure.of("invalid-json", f"the {noun} {problem}", fix, position)
+
+
+def write_file(path: str, chunks: Iterable[str], *, replace: bool) -> None:
+    """Put the whole text on disk or nothing. Without `replace`, an existing file is an error."""
+    try:
+        if replace and os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "w", encoding="utf-8") as device:  # such as /dev/stdout, which a rename would destroy
+                device.writelines(chunks)
+        else:
+            _write_and_rename(os.path.realpath(path), chunks, replace)
+    except OSError as error:
+        fix = "Choose a path that you can write to."
+        raise Failure.of("unwritable-file", f"cannot write: {error.strerror}", fix, Position(path)) from None
+
+
+def _write_and_rename(path: str, chunks: Iterable[str], replace: bool) -> None:
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "x", encoding="utf-8", newline="\n") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        if not replace:
+            open(path, "x").close()  # claims the name; hard links would too, but not on every file system
+        os.replace(draft, path)
+    finally:
+        if os.path.exists(draft):
+            os.unlink(draft)
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Roles, pointers, inheritance, the rules of the API and our lints."""

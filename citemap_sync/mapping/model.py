@@ -1,0 +1,72 @@
+"""A mapping, the connector that holds it, and how a tool inherits from the default entry."""
+
+import re
+from typing import Any, NamedTuple
+
+ROLES = ("items", "uri", "title", "snippet", "id")
+ITEM_ROLES = ROLES[1:]
+DEFAULT = ""
+
+# Pointers are text, but a live mapping may hold roles and values that are newer than this tool.
+Entry = dict[str, Any]
+Mapping = dict[str, Entry]
+
+MAIN_LOCATIONS = ("global", "us", "eu")
+LOCATIONS = (*MAIN_LOCATIONS, "ca", "in", "sg", "asia-northeast1", "europe-west2")
+PROJECT_PATTERN = re.compile(r"(?:[a-z0-9][a-z0-9.-]{0,252}:)?[a-z0-9][a-z0-9-]{0,62}")
+COLLECTION_PATTERN = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
+DATA_STORE_SUFFIX = "_mcp_data"
+
+
+class ConnectorId(NamedTuple):
+    project: str
+    location: str
+    collection: str
+
+    def __str__(self) -> str:
+        return ", ".join(self)
+
+    @property
+    def resource(self) -> str:
+        return f"projects/{self.project}/locations/{self.location}/collections/{self.collection}/dataConnector"
+
+
+def is_valid_name(part: str, value: str) -> bool:
+    """Whether the value can be a ConnectorId's `part`, and so is safe in a URL."""
+    if part == "location":
+        return value in LOCATIONS
+    return bool((PROJECT_PATTERN if part == "project" else COLLECTION_PATTERN).fullmatch(value))
+
+
+def as_typed(part: str, value: str) -> str:
+    """A name that a person typed, in the form that the API uses."""
+    if part == "collection":
+        return value.removesuffix(DATA_STORE_SUFFIX)
+    return value.lower() if part == "location" else value
+
+
+NAME_FIXES = {
+    "project": "Use the project's ID (lower-case letters, digits and hyphens) or its number.",
+    "location": f"Use one of: {', '.join(LOCATIONS)}.",
+    "collection": "Use the collection ID or the data store ID from the console: up to 63 letters, digits, - and _.",
+}
+
+
+def is_mapping(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values())
+
+
+def effective_entry(mapping: Mapping, tool: str) -> Entry | None:
+    """The tool's pointers after inheritance, or None where the mapping does not cover it."""
+    if tool not in mapping and DEFAULT not in mapping:
+        return None
+    return {**mapping.get(DEFAULT, {}), **mapping.get(tool, {})}
+
+
+def role_order(role: str) -> tuple[int, str]:
+    return (ROLES.index(role) if role in ROLES else len(ROLES), role)
+
+
+def in_reading_order(mapping: Mapping) -> Mapping:
+    """The service returns keys in any order."""
+    return {tool: {role: mapping[tool][role] for role in sorted(mapping[tool], key=role_order)} for tool in sorted(mapping)}

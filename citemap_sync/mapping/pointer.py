@@ -1,0 +1,37 @@
+"""RFC 6901 pointers."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import jsonpointer
+
+# Otherwise every miss formats the whole document into its exception.
+jsonpointer.VERBOSE_EXCEPTIONS = False
+
+MISSING: Any = object()
+
+_parse = lru_cache(maxsize=4096)(jsonpointer.JsonPointer)
+
+
+def is_pointer(text: str) -> bool:
+    try:
+        _parse(text)
+    except jsonpointer.JsonPointerException:
+        return False
+    return True
+
+
+def resolve(document: Any, pointer: object) -> Any:
+    """The value at the pointer, or MISSING. A null is a value."""
+    if not isinstance(pointer, str):
+        return MISSING
+    try:
+        value = _parse(pointer).resolve(document)
+    except jsonpointer.JsonPointerException:
+        return MISSING
+    return MISSING if isinstance(value, jsonpointer.EndOfList) else value
+
+
+def join(parts: Iterable[str | int]) -> str:
+    return "".join("/" + jsonpointer.escape(str(part)) for part in parts)

@@ -1,0 +1,1 @@
+"""Comparing manifests with live connectors, and closing the gap."""

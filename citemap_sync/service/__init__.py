@@ -1,0 +1,1 @@
+"""Discovery Engine: credentials, requests, retries and errors."""

@@ -1,0 +1,68 @@
+"""Words for messages, and the one way in which foreign text is made inert."""
+
+import re
+from collections.abc import Collection, Iterable
+
+# Letters and marks that count as printable but draw nothing.
+_BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+# CI runners obey "##[" and "##vso[" anywhere in a log line, and "::" at its start.
+_RUNNER_COMMAND = re.compile(r"#(?=#\w*\[)|:(?=:)(?<![^ ]:)")
+_NOT_PLAIN_ASCII = re.compile(r"[^ -~]")
+_SHORT_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
+
+
+def is_invisible(character: str) -> bool:
+    return not character.isprintable() or character in _BLANKS
+
+
+def escape_character(character: str) -> str:
+    code = ord(character)
+    return _SHORT_ESCAPES.get(character) or (f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}")
+
+
+def defuse_runner_commands(text: str) -> str:
+    if "##" not in text and "::" not in text:
+        return text
+    return _RUNNER_COMMAND.sub(lambda match: escape_character(match[0]), text)
+
+
+def inert(text: str) -> str:
+    """The text on one line, with everything that a terminal or a CI runner would act on spelled out."""
+    if not (text.isascii() and text.isprintable()):
+        text = _NOT_PLAIN_ASCII.sub(lambda m: escape_character(m[0]) if is_invisible(m[0]) else m[0], text)
+    return defuse_runner_commands(text)
+
+
+def quoted(text: str) -> str:
+    """An inert double-quoted string, which YAML reads back as the same text."""
+    return '"' + inert(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def shortened(text: str, length: int = 120) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def excerpt(text: str) -> str:
+    return quoted(shortened(text))
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Collection[str], most: int = 10) -> str:
+    shown = ", ".join(list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    matches = get_close_matches(word.casefold()[:200], by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: Collection[str], noun: str) -> str:
+    match = nearest(word, choices)
+    return f"Did you mean {quoted(match)}?" if match is not None else f"The {noun} are: {listed(choices)}."
