@@ -1,0 +1,51 @@
+"""Checks on the shape of YAML nodes that gather faults instead of stopping at the first."""
+
+from collections.abc import Collection
+
+from citemap_sync.diagnostics import Diagnostic
+from citemap_sync.manifest.nodes import Map, Node, Scalar, Sequence
+from citemap_sync.text import did_you_mean, excerpt
+
+
+def describe(node: Node) -> str:
+    if isinstance(node, Scalar):
+        return "blank" if node.is_null else f"the text {excerpt(node.text)}"
+    return "a list" if isinstance(node, Sequence) else "a map"
+
+
+class Shapes:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.faults: list[Diagnostic] = []
+
+    def fault(self, node: Node, code: str, message: str, fix: str) -> None:
+        self.faults.append(Diagnostic(code, message, fix, node.at(self.path)))
+
+    def map(self, node: Node, name: str, fix: str) -> Map | None:
+        if isinstance(node, Map):
+            return node
+        self.fault(node, "wrong-type", f"{name} must be a map, but is {describe(node)}", fix)
+        return None
+
+    def list(self, node: Node, name: str, fix: str) -> list[Node] | None:
+        if isinstance(node, Sequence):
+            return node.items
+        self.fault(node, "wrong-type", f"{name} must be a list, but is {describe(node)}", fix)
+        return None
+
+    def text(self, node: Node, name: str) -> str | None:
+        if isinstance(node, Scalar) and (node.text or not node.plain):
+            return node.text
+        self.fault(node, "wrong-type", f"{name} must be text, but is {describe(node)}", "Write its value after the colon.")
+        return None
+
+    def check_keys(self, node: Map, name: str, known: Collection[str], required: Collection[str] = ()) -> None:
+        fixes = []
+        for text, key in node.keys.items():
+            if text not in known:
+                fixes.append("Put a space after the colon." if ":" in text else did_you_mean(text, known, "keys"))
+                self.fault(key, "unknown-key", f"{name} has an unknown key {excerpt(text)}", fixes[-1])
+        for text in required:
+            # A misspelt key is one fault, not two.
+            if text not in node.keys and f'Did you mean "{text}"?' not in fixes:
+                self.fault(node, "missing-key", f'{name} has no "{text}"', f"Add {text}: to it.")
