@@ -1,0 +1,97 @@
+"""Application Default Credentials and impersonation, on google-auth."""
+
+import logging
+import math
+import os
+import re
+import warnings
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import google.auth
+from google.auth import _cloud_sdk, exceptions, external_account_authorized_user
+from google.auth.credentials import with_scopes_if_required
+from google.auth.transport.requests import Request
+from google.oauth2.credentials import Credentials as UserCredentials
+from requests import Session
+
+from citemap_sync.diagnostics import Failure, Position
+from citemap_sync.files import MIB, parse_json, read_bytes
+from citemap_sync.service.errors import ServiceError, redacted
+from citemap_sync.text import shortened
+
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_LOGIN = "Run: gcloud auth application-default login"
+
+
+def google_credentials(
+    token: str | None, impersonate: str | None, timeout: float
+) -> tuple[Callable[[], tuple[str, float]], bool, bool, str | None]:
+    """The fields of an Identity."""
+    # Its warnings are about quota projects and project IDs, both of which we supply.
+    warnings.filterwarnings("ignore", module=r"google\.auth")
+    logging.getLogger("google").addHandler(logging.NullHandler())
+    source = UserCredentials(token) if token else _default_credentials()
+    credentials, fix = source, f"{_LOGIN}. In a pipeline, check the credentials file and the identity that it names."
+    if impersonate:
+        from google.auth import impersonated_credentials
+
+        credentials = impersonated_credentials.Credentials(source, impersonate, _SCOPES)
+        fix = f"Check that your own credentials work and hold roles/iam.serviceAccountTokenCreator on {impersonate}."
+    session = Session()
+    session.verify = os.environ.get("SSL_CERT_FILE") or True  # requests reads the other CA variables itself
+    request = partial(Request(session), timeout=timeout)
+    unused = credentials.valid
+
+    def fetch_token() -> tuple[str, float]:
+        nonlocal unused
+        try:
+            if not unused:
+                credentials.refresh(request)
+        except (exceptions.GoogleAuthError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            transient = isinstance(error, exceptions.TransportError) or getattr(error, "retryable", False)
+            message = f"cannot get an access token: {redacted(_reason(error), [source.token or ''])}"
+            raise ServiceError("no-token", message, fix, transience="fault" if transient else None) from None
+        unused = False
+        expiry = credentials.expiry and credentials.expiry.replace(tzinfo=UTC)
+        return credentials.token, (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
+
+    is_user = isinstance(credentials, UserCredentials | external_account_authorized_user.Credentials)
+    return fetch_token, True, is_user or getattr(credentials, "is_user", False), credentials.quota_project_id
+
+
+def _default_credentials() -> Any:
+    # Given a file, default() would also run gcloud, which takes a second, to learn a project that we do not need.
+    named = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    path = named or _cloud_sdk.get_application_default_credentials_path()
+    if named or os.path.isfile(path):
+        credentials = _from_file(path)
+    else:
+        try:
+            credentials, _ = google.auth.default()
+        except exceptions.GoogleAuthError:
+            fix = f"{_LOGIN} (gcloud auth login alone is not enough), or set GOOGLE_OAUTH_ACCESS_TOKEN."
+            raise Failure.of("no-credentials", "no Google credentials were found", fix) from None
+    # Scopes come last: with them, loading a federation file would call Resource Manager.
+    return with_scopes_if_required(credentials, _SCOPES)
+
+
+def _from_file(path: str) -> Any:
+    fix = f"Check GOOGLE_APPLICATION_CREDENTIALS. {_LOGIN}"
+    data = read_bytes(path, MIB, "credentials file")
+    try:
+        return google.auth.load_credentials_from_dict(parse_json(data, path, "credentials file", fix))[0]
+    except Failure:
+        reason = "it is not JSON"  # the parser's own message quotes the file
+    except (exceptions.GoogleAuthError, ValueError, KeyError, TypeError, AttributeError) as error:
+        reason = _reason(error)
+    raise Failure.of("invalid-credentials", f"cannot use the credentials file: {reason}", fix, Position(path))
+
+
+def _reason(error: Exception) -> str:
+    """The first argument and any message in the second, which is the token server's whole reply."""
+    summary, reply = (*error.args, "", "")[:2]
+    said = re.search(r'"message":\s*"([^"]*)"', str(reply))
+    return shortened(f"{summary}: {said[1]}" if said else str(error if isinstance(error, OSError) else summary), 500)
