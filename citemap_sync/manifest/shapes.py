@@ -36,7 +36,9 @@ class Shapes:
     def text(self, node: Node, name: str) -> str | None:
         if isinstance(node, Scalar) and (node.text or not node.plain):
             return node.text
-        self.fault(node, "wrong-type", f"{name} must be text, but is {describe(node)}", "Write its value after the colon.")
+        self.fault(
+            node, "wrong-type", f"{name} must be text, but is {describe(node)}", "Write its value after the colon."
+        )
         return None
 
     def check_keys(self, node: Map, name: str, known: Collection[str], required: Collection[str] = ()) -> None:

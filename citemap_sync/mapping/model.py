@@ -69,4 +69,6 @@ def role_order(role: str) -> tuple[int, str]:
 
 def in_reading_order(mapping: Mapping) -> Mapping:
     """The service returns keys in any order."""
-    return {tool: {role: mapping[tool][role] for role in sorted(mapping[tool], key=role_order)} for tool in sorted(mapping)}
+    return {
+        tool: {role: mapping[tool][role] for role in sorted(mapping[tool], key=role_order)} for tool in sorted(mapping)
+    }

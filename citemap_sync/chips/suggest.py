@@ -1,0 +1,97 @@
+"""Proposes an entry from recorded responses. A wrong link is worse than a refusal."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from citemap_sync.chips.evaluate import Evaluation, evaluate
+from citemap_sync.chips.fields import Field, best_field, text_fields
+from citemap_sync.chips.links import link_problem
+from citemap_sync.chips.places import Place, places
+from citemap_sync.chips.response import STRUCTURED, Reading, Response
+from citemap_sync.diagnostics import Diagnostic, Failure, Position
+from citemap_sync.mapping.model import ITEM_ROLES, Entry
+from citemap_sync.text import excerpt
+
+# A place this close to the best one may stand in for it.
+_NEAR_TIE = 1.0
+_WHAT_TO_RETURN = (
+    "The server would have to return JSON with a full https:// link to each result's page, such as"
+    ' {"results": [{"url": "https://...", "title": "..."}]}, in one text block or as structured content.'
+)
+
+
+class Suggestion(NamedTuple):
+    entry: Entry
+    checked: list[tuple[Response, Evaluation]]  # the responses on which the entry gives chips
+    warnings: list[Diagnostic]
+
+
+def suggest(tool: str, responses: Sequence[Response]) -> Suggestion:
+    found = {response: citable_place(tool, response) for response in responses if not response.is_error}
+    proposals = []
+    for pointer in dict.fromkeys(place.pointer for place in found.values() if place):
+        alike = [place for place in found.values() if place and place.pointer == pointer]
+        if entry := entry_for(alike):
+            checked = [(response, result) for response in found if (result := evaluate(entry, response)).chips]
+            proposals.append((entry, checked))
+    entry, checked = max(proposals, key=lambda proposal: len(proposal[1]), default=({}, []))
+    cited = dict(checked)
+    refusals = [_refusal(tool, response) for response in responses if response not in cited]
+    if not checked:
+        raise Failure(*refusals)
+    misfit = Diagnostic(
+        "no-chips", "this response has another shape, so the entry gives it no chips", severity="warning"
+    )
+    warnings = [
+        misfit._replace(position=refusal.position) if found.get(response) else refusal._replace(severity="warning")
+        for response, refusal in zip((r for r in responses if r not in cited), refusals, strict=True)
+    ]
+    return Suggestion(entry, checked, warnings)
+
+
+def citable_place(tool: str, response: Response) -> Place | None:
+    for reading in response.readings():
+        if place := citable_place_in(reading, tool):
+            return place
+    return None
+
+
+def citable_place_in(reading: Reading, tool: str) -> Place | None:
+    ranked = places(reading, tool)
+    for place in ranked:
+        if place.score >= ranked[0].score - _NEAR_TIE and best_field("uri", place.fields, place.subject):
+            is_single = place.pointer == f"/{STRUCTURED}/result" and isinstance(
+                reading.roots[0][STRUCTURED]["result"], dict
+            )
+            return place._replace(pointer="") if is_single else place  # the spelling that Google documents
+    return None
+
+
+def entry_for(alike: Sequence[Place]) -> Entry | None:
+    fields = alike[0].fields if len(alike) == 1 else text_fields([item for place in alike for item in place.items])
+    entry = {"items": alike[0].pointer}
+    for role in ITEM_ROLES:
+        if best := best_field(role, fields, alike[0].subject):
+            entry[role] = best[0].pointer
+            fields = [field for field in fields if field is not best[0]]
+    return entry if "uri" in entry else None
+
+
+def _refusal(tool: str, response: Response) -> Diagnostic:
+    reason, fix = "the response holds no JSON, and pointers cannot read plain text", _WHAT_TO_RETURN
+    best = next((ranked[0] for reading in response.readings() if (ranked := places(reading, tool))), None)
+    if response.is_error:
+        reason, fix = "this is an error result", "Record a call that succeeds."
+    elif not best.items if best else not response.texts:
+        reason, fix = "the response holds no results", "Record a call that finds something."
+    elif best:
+        reason = "no result has a link of its own that a person can open" + _nearest_miss(best.fields)
+    return Diagnostic("not-citable", f"nothing can be cited: {reason}", fix, Position(response.source))
+
+
+def _nearest_miss(fields: list[Field]) -> str:
+    for field in fields:
+        if any(word in ("url", "uri", "link", "href", "self", "permalink") for name in field.names for word in name):
+            problem = link_problem(field.values[0]) or "belongs to something else"
+            return f" ({excerpt(field.pointer)} gives {excerpt(field.values[0])}, which {problem})"
+    return ""
