@@ -22,7 +22,7 @@ class Diagnostic(NamedTuple):
     position: Position | None = None
     severity: Severity = "error"
     details: tuple[str, ...] = ()
-    connectors: tuple[str, ...] = ()
+    affects: tuple[str, ...] = ()  # the connectors or locations that share this cause
     # A warning about something that was probably not meant: it becomes an error for a run that would write.
     blocks_writes: bool = False
 
@@ -45,3 +45,18 @@ def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
 
 def strictly(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     return [d._replace(severity="error") if d.severity == "warning" else d for d in diagnostics]
+
+
+def as_json(diagnostic: Diagnostic) -> dict[str, object]:
+    path, line, column = diagnostic.position or (None, 0, 0)
+    return {
+        "severity": diagnostic.severity,
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "fix": diagnostic.fix or None,
+        "file": path,
+        "line": line or None,
+        "column": column or None,
+        "details": list(diagnostic.details),
+        "affects": list(diagnostic.affects),
+    }

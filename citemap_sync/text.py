@@ -42,8 +42,8 @@ def shortened(text: str, length: int = 120) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-def excerpt(text: str) -> str:
-    return quoted(shortened(text))
+def excerpt(text: str, length: int = 120) -> str:
+    return quoted(shortened(text, length))
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -17,11 +17,10 @@ def checked_url(text: str, name: str, *, carries_secret: bool = True) -> SplitRe
     """Messages name the setting and never its value, which may itself be a secret."""
     try:
         url = urlsplit(text)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        usable = usable and text.isprintable() and " " not in text and (url.hostname or "").encode("idna")
+        usable = url.scheme in ("http", "https") and bool((url.hostname or "").encode("idna")) and url.port != 0
     except ValueError:
         usable = False
-    if not usable:
+    if not usable or not text.isprintable() or " " in text:
         raise Failure.of("invalid-url", f"{name} is not an HTTP URL", "Write it as https://HOST/PATH.")
     if url.scheme == "http" and (carries_secret or url.username) and not is_loopback(url):
         message = f"{name} would send a secret over plain HTTP"

@@ -27,20 +27,24 @@ class Evaluation(NamedTuple):
     chips: list[Chip]
     doubts: list[str]  # what Google's page leaves open, and this result depends on
     entry: Entry
-    reading: Reading | None = None
-    items: list[Any] | None = None  # None where no list was found
-    resolved: Counter[str] = Counter()  # by role, the items on which its pointer gave a usable value
-    not_text: Counter[str] = Counter()
+    reading: Reading | None
+    items: list[Any] | None  # None where no list was found
+    resolved: Counter[str]  # by role, the items on which its pointer gave a usable value
+    not_text: Counter[str]
 
     @property
     def certain(self) -> bool:
         return not self.doubts
 
 
+def _without_items(outcome: Outcome, entry: Entry, reading: Reading | None = None) -> Evaluation:
+    return Evaluation(outcome, [], [], entry, reading, None, Counter(), Counter())
+
+
 def evaluate(entry: Entry | None, response: Response) -> Evaluation:
     """`entry` is the tool's entry after inheritance."""
     if entry is None:
-        return Evaluation("uncovered", [], [], {})
+        return _without_items("uncovered", {})
     attempts = []
     for reading in response.readings():
         attempt = evaluate_reading(entry, reading)
@@ -49,12 +53,12 @@ def evaluate(entry: Entry | None, response: Response) -> Evaluation:
                 attempt.doubts.append("this is an error result, and Google's page does not say that those are cited")
             return attempt
         attempts.append(attempt)
-    # The first reading with any items explains the failure best, unless those are just the content blocks.
+    # The likeliest reading explains the failure. The bare result object, which every result offers, explains nothing.
     informative = (
         a for a in attempts if a.reading and (a.reading is response.documented or not a.reading.is_result_object)
     )
-    failed = next(informative, Evaluation("fallback", [], [], entry))
-    if failed.reading and "uri" in entry and "items" not in entry and not failed.items and failed.items != []:
+    failed = next(informative, _without_items("fallback", entry))
+    if failed.reading and "uri" in entry and "items" not in entry and failed.items is None:
         failed.doubts.append("Google's page gives only examples of the names under which a list is found automatically")
     return failed
 
@@ -63,7 +67,7 @@ def evaluate_reading(entry: Entry, reading: Reading) -> Evaluation:
     doubts = [reading.doubt] if reading.doubt else []
     located = [_locate(root, entry.get("items"), reading, doubts) for root in reading.roots]
     if all(part is None for part in located):
-        return Evaluation("fallback", [], [], entry, reading)
+        return _without_items("fallback", entry, reading)
     items = [item for part in located for item in part or ()]
     resolved: Counter[str] = Counter()
     not_text: Counter[str] = Counter()
@@ -98,11 +102,10 @@ def _locate(root: Any, pointer: Any, reading: Reading, doubts: list[str]) -> lis
 
 
 def _automatic_list(root: Any, reading: Reading, doubts: list[str]) -> list[Any] | None:
-    if isinstance(root, list) or len(reading.roots) > 1:
-        if not (isinstance(root, dict) and any(isinstance(root.get(name), list) for name in AUTOMATIC_LISTS)):
-            doubts.append('the response is itself the list, for which Google\'s page asks for items: ""')
-            return root if isinstance(root, list) else [root]
-    names = [name for name in AUTOMATIC_LISTS if isinstance(root.get(name), list)] if isinstance(root, dict) else []
+    names = [name for name in AUTOMATIC_LISTS if isinstance(root, dict) and isinstance(root.get(name), list)]
+    if not names and (isinstance(root, list) or len(reading.roots) > 1):
+        doubts.append('the response is itself the list, for which Google\'s page asks for items: ""')
+        return root if isinstance(root, list) else [root]
     if reading.is_result_object:
         # `content` is then the protocol's own list, whose text blocks are not results.
         names = [

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from citemap_sync.chips.links import API, is_web_link, link_problem
@@ -95,7 +96,7 @@ def text_fields(items: list[Any]) -> list[Field]:
 
 def _children(path: Path, value: Any) -> Iterator[tuple[Path, Any]]:
     if isinstance(value, dict):
-        yield from (((*path, key), child) for key, child in zip(value, value.values(), strict=True))
+        yield from (((*path, key), child) for key, child in islice(value.items(), _MAX_FIELDS))
     elif isinstance(value, list):
         yield from (((*path, index), child) for index, child in enumerate(value[:4]))
 
@@ -180,7 +181,8 @@ def _title_score(field: Field, subject: frozenset[str]) -> float:
 
 
 def _snippet_score(field: Field, subject: frozenset[str]) -> float:
-    score = _named_score(_SNIPPETS, field, subject)
+    is_near = (_distance(field.names[:-1], subject.union(_SNIPPETS)) or 0) < 2
+    score = _named_score(_SNIPPETS, field, subject) if is_near else 0
     return score if score > 0 and _is_prose(field) and any(" " in v or not v.isascii() for v in field.values) else 0
 
 

@@ -44,5 +44,5 @@ def _is_page(host: str, path: str) -> bool:
     if re.search(r"/(?:blob|tree)/|\.(?:html?|pdf)$", path):
         return True
     return bool(
-        _DOCUMENTATION.search(host) or re.match(r"/(?:docs?|reference|guides?)/", path) and not _API_HOST.search(host)
+        _DOCUMENTATION.search(host) or (re.match(r"/(?:docs?|reference|guides?)/", path) and not _API_HOST.search(host))
     )

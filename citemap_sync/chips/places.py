@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from citemap_sync.chips.fields import RELATED, WRAPPERS, Field, Path, best_field, text_fields, vocabulary, words
@@ -91,7 +92,7 @@ def _place(path: Path, value: Any, tool_words: frozenset[str], owner: float) -> 
     items = value if is_list else [value]
     fields = text_fields(items)
     # An object that merely holds a list or another object must not take the credit for what is in it.
-    own = fields if is_list else [f for f in fields if _is_own(f)]
+    own = [f for f in fields if (not _enters_results(f) if is_list else _is_own(f))]
     score = _document_likeness(own, None if is_list else value, subject) - 0.2 * len(path)
     is_asked_for = bool(name & nouns)
     if is_list:
@@ -106,8 +107,14 @@ def _place(path: Path, value: Any, tool_words: frozenset[str], owner: float) -> 
     return Place(join(path), items, fields, subject, score - owner * (0.3 if is_asked_for and is_list else 0.8))
 
 
+def _enters_results(field: Field) -> bool:
+    """Whether the field is in an inner list of results, as in a reply to a batch of queries."""
+    steps = pairwise(field.path)
+    return any(isinstance(index, int) and _RESULT_WORDS.intersection(words(str(name))) for name, index in steps)
+
+
 def _is_own(field: Field) -> bool:
     names = field.names
     in_list = any(isinstance(part, int) for part in field.path)
     wrappers = WRAPPERS - _RESULT_WORDS - vocabulary("document doc page content resource entity")
-    return len(names) <= 1 and not in_list or (bool(names) and wrappers.issuperset(names[0]) and len(names) > 1)
+    return (len(names) <= 1 and not in_list) or (bool(names) and wrappers.issuperset(names[0]) and len(names) > 1)

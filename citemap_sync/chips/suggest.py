@@ -73,7 +73,7 @@ def entry_for(alike: Sequence[Place]) -> Entry | None:
     for role in ITEM_ROLES:
         if best := best_field(role, fields, alike[0].subject):
             entry[role] = best[0].pointer
-            fields = [field for field in fields if field is not best[0]]
+            fields = [field for field in fields if field.values != best[0].values]
     return entry if "uri" in entry else None
 
 

@@ -135,7 +135,8 @@ class _Builder:
 
     def _map(self, depth: int) -> Map:
         node = Map()
-        node.keys, node.values = keys, values = {}, {}
+        node.keys, node.values = {}, {}
+        keys, values = node.keys, node.values
         merged: list[Node] = []
         merge_key = None
         while type(event := self._next_event()) is not yaml.MappingEndEvent:

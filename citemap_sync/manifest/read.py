@@ -100,7 +100,7 @@ class Reader:
         if node not in self._mappings:
             fix = "Map each tool's name to its roles. Only an explicit {} clears a mapping."
             tools = self.shapes.map(node, MAPPING_KEY, fix)
-            self._mappings[node] = tools and self._checked_mapping(tools)
+            self._mappings[node] = self._checked_mapping(tools) if tools else None
         return self._mappings[node]
 
     def _checked_mapping(self, tools: Map) -> DeclaredMapping:

@@ -83,7 +83,7 @@ def _narrowing(shapes: Shapes, node: Node, labels: Collection[str]) -> frozenset
     chosen = set()
     for item in items or []:
         label = shapes.text(item, "a connector's label")
-        if label in labels:
+        if label is not None and label in labels:
             chosen.add(label)
         elif label is not None:
             message = f"the manifest has no connector {excerpt(label)}"

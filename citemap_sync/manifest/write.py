@@ -55,4 +55,5 @@ def test_lines(tool: str, response: str, chips: list[dict[str, str]]) -> list[st
         lines.append("    chips:")
     for chip in chips:
         lines += [f"      {' ' if n else '-'} {role}: {scalar(value)}" for n, (role, value) in enumerate(chip.items())]
+        lines += [] if chip else ["      - {}"]
     return lines

@@ -39,6 +39,13 @@ class ServiceError(Exception):
         self.transience = transience
         self.retry_after = retry_after
 
+    @property
+    def was_refused(self) -> bool:
+        """Whether the call certainly changed nothing."""
+        if self.status is None:
+            return self.code in ("interrupted", "no-token", "untrusted-certificate")
+        return 300 <= self.status < 500 and self.status != 408
+
 
 class Interrupted(ServiceError):
     def __init__(self) -> None:
@@ -60,7 +67,7 @@ def by_cause(failures: Iterable[tuple[str, ServiceError]]) -> list[Diagnostic]:
     for subject, error in failures:
         cause = error.code, _PARTICULARS.sub("", error.message + error.fix)
         groups.setdefault(cause, (error, []))[1].append(subject)
-    return [Diagnostic(e.code, e.message, e.fix, connectors=tuple(subjects)) for e, subjects in groups.values()]
+    return [Diagnostic(e.code, e.message, e.fix, affects=tuple(subjects)) for e, subjects in groups.values()]
 
 
 def from_reply(
@@ -101,7 +108,7 @@ def _error_object(body: bytes) -> dict[str, Any]:
 
 def _diagnosis(status: int, said: str, details: list[dict[str, Any]], method: str, project: str) -> tuple[str, str]:
     reasons = [detail.get("reason") for detail in details]
-    metadata = next((d["metadata"] for d in details if isinstance(d.get("metadata"), dict)), {})
+    metadata: dict[str, Any] = next((d["metadata"] for d in details if isinstance(d.get("metadata"), dict)), {})
     if status == 429:
         return "quota", "Try again later, lower --parallelism, or ask for more quota."
     if status == 408 or status >= 500:

@@ -56,7 +56,7 @@ def google_credentials(
             raise ServiceError("no-token", message, fix, transience="fault" if transient else None) from None
         unused = False
         expiry = credentials.expiry and credentials.expiry.replace(tzinfo=UTC)
-        return credentials.token, (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
+        return str(credentials.token), (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
 
     is_user = isinstance(credentials, UserCredentials | external_account_authorized_user.Credentials)
     return fetch_token, True, is_user or getattr(credentials, "is_user", False), credentials.quota_project_id

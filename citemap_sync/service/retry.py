@@ -80,7 +80,7 @@ class Retrier:
             raise Interrupted
 
     def run(self, location: str, kind: str, action: Callable[[], T]) -> T:
-        """During an outage a call gets one attempt, or none if calls time out, so a long run fails as soon as a short."""
+        """In an outage a call gets one attempt, or none if calls time out, so long runs fail as soon as short."""
         health = self.health[location, kind]
         if health.outage and health.timeouts >= _TIMEOUTS_BEFORE_SKIPPING:
             raise health.outage.with_traceback(None)

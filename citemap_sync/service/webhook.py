@@ -1,0 +1,30 @@
+"""Posts a message to a chat webhook. Its URL is a secret, and it never gets the Google token."""
+
+import json
+import os
+
+from citemap_sync.diagnostics import Diagnostic, Failure
+from citemap_sync.service.errors import ServiceError
+from citemap_sync.service.http import Http
+from citemap_sync.urls import checked_url
+
+VARIABLE = "CITEMAP_SYNC_WEBHOOK_URL"
+_TIMEOUT_SECONDS = 30
+
+
+def notify(text: str) -> list[Diagnostic]:
+    """Posts if a webhook is set, and returns what went wrong."""
+    if not (url := os.environ.get(VARIABLE, "").strip()):
+        return []
+    try:
+        http = Http(_TIMEOUT_SECONDS, secure=checked_url(url, VARIABLE).scheme == "https")
+        reply = http.send("POST", url, {"Content-Type": "application/json"}, json.dumps({"text": text}).encode())
+    except Failure as failure:
+        return list(failure.diagnostics)
+    except ServiceError as error:
+        problem = error.code.replace("-", " ")  # its message would name the host
+    else:
+        if 200 <= reply.status < 300:
+            return []
+        problem = f"HTTP {reply.status}"
+    return [Diagnostic("webhook-failed", f"the message was not posted: {problem}", f"Check {VARIABLE}.")]
