@@ -1,0 +1,35 @@
+"""From paths and selection flags to the connectors that a command works on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from citemap_sync.diagnostics import Diagnostic, Failure, has_errors
+from citemap_sync.manifest.load import load
+from citemap_sync.manifest.model import Connector, Manifest
+from citemap_sync.manifest.select import Selection
+
+
+class Desired(NamedTuple):
+    paths: list[str]
+    manifests: list[Manifest]
+    declared: list[Connector]
+    selected: list[Connector]
+    warnings: list[Diagnostic]
+
+
+def read_desired(
+    paths: Sequence[str], selection: Selection, *, to_write: bool = False, connectors: bool = True, tests: bool = True
+) -> Desired:
+    """`connectors` and `tests` say which parts of a manifest the command cannot do without."""
+    loaded = load(paths, needs_connectors=connectors, needs_tests=tests)
+    diagnostics = loaded.diagnostics
+    selected = [] if has_errors(diagnostics) else selection.choose(loaded.connectors, diagnostics)
+    return Desired(loaded.paths, loaded.manifests, loaded.connectors, selected, only_warnings(diagnostics, to_write))
+
+
+def only_warnings(diagnostics: list[Diagnostic], to_write: bool) -> list[Diagnostic]:
+    if to_write:
+        diagnostics = [d._replace(severity="error") if d.blocks_writes else d for d in diagnostics]
+    if has_errors(diagnostics):
+        raise Failure(*diagnostics)
+    return diagnostics
