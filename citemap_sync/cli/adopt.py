@@ -1,0 +1,54 @@
+"""import."""
+
+import os
+from typing import Any
+
+import click
+
+from citemap_sync.cli import console, options
+from citemap_sync.cli.options import Name, Names
+from citemap_sync.diagnostics import has_errors
+from citemap_sync.mapping.model import MAIN_LOCATIONS
+from citemap_sync.report.lines import Line
+from citemap_sync.text import counted
+
+
+@click.command("import")
+@click.option(
+    "--project", multiple=True, required=True, type=Name("project"), help="A project's ID or number. Repeats."
+)
+@click.option("--location", multiple=True, type=Name("location"), help="Default: global, us and eu. Repeats.")
+@click.option("--collection", multiple=True, type=Name("collection"), help="Take this one, without listing. Repeats.")
+@click.option("--out", metavar="DIR", callback=options.not_blank, help="Write files here. Default: standard output.")
+@options.connection
+def import_(project: Names, location: Names, collection: Names, out: str | None, **settings: Any) -> int:
+    """Write manifests for live custom MCP connectors.
+
+    No file is overwritten, and connectors that --out already declares are skipped.
+
+    \b
+    Examples:
+      citemap-sync import --project acme-dev --project acme-prod --out manifests
+      citemap-sync import --project acme-prod --location eu --collection handbook_1961
+    """
+    from citemap_sync.reconcile import adopt
+    from citemap_sync.reconcile.discover import discover, look_up
+
+    if out and os.path.exists(out) and not os.path.isdir(out):
+        raise click.UsageError("--out takes a folder, and this is a file.")
+    declared = adopt.declared_in(out) if out else set()
+    sites = list({(each, place): None for each in project for place in location or MAIN_LOCATIONS})
+    client = options.connect(settings)
+    found, skipped, diagnostics = (
+        look_up(client, sites, list(collection), declared) if collection else discover(client, sites, declared)
+    )
+    groups = adopt.group(found, diagnostics)
+    if out:
+        written = adopt.write_manifests(groups, out)
+        console.show(Line(f"Wrote {path} ({counted(len(each.connectors), 'connector')})") for path, each in written)
+    else:
+        console.write([adopt.as_one_stream(groups)])
+    console.warn(diagnostics)
+    imported = counted(sum(len(each.connectors) for each in groups), "connector")
+    console.say(f"Imported {imported}." + (f" Skipped {skipped:,} already declared." if skipped else ""))
+    return int(has_errors(diagnostics))

@@ -1,0 +1,86 @@
+"""Results go to stdout; progress, prompts and logs to stderr."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from citemap_sync.diagnostics import Diagnostic, Failure
+from citemap_sync.report.faults import annotations, diagnostic_lines
+from citemap_sync.report.lines import Line, for_terminal
+
+_PROGRESS_AFTER_SECONDS = 0.7
+_BAR_WIDTH = 30
+_ERASE_LINE = "\r\x1b[K"
+
+
+def write(chunks: Iterable[str], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    try:
+        stream.writelines(chunks)
+        stream.flush()
+    except OSError as error:
+        # What is left goes nowhere, so that a reader who hung up changes neither the work nor the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise Failure.of("unwritable-output", f"cannot write the output: {error.strerror}") from None
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    write(for_terminal(lines, colour=_is_terminal(stream) and not os.environ.get("NO_COLOR")), stream)
+
+
+def show_json(document: dict[str, Any]) -> None:
+    from citemap_sync.json_text import chunks
+
+    write(chunks(document))
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic], output_format: str) -> None:
+    """For commands whose result they are."""
+    if output_format == "github":
+        write(annotations(diagnostics))
+    else:
+        show(diagnostic_lines(diagnostics))
+
+
+def warn(diagnostics: Iterable[Diagnostic]) -> None:
+    show(diagnostic_lines(diagnostics), sys.stderr)
+
+
+def say(text: str) -> None:
+    show([Line(text)], sys.stderr)
+
+
+class Activity:
+    """Log lines from any thread, and a progress bar on long runs at a terminal."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bar_from = time.monotonic() + _PROGRESS_AFTER_SECONDS if _is_terminal(sys.stderr) else float("inf")
+        self._bar_is_drawn = False
+
+    def log(self, text: str) -> None:
+        with self._lock:
+            self._erase()
+            say(text)
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        with self._lock:
+            self._erase()
+            if done < total and time.monotonic() > self._bar_from:
+                bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
+                write([f"{label} [{bar}] {done:,}/{total:,}"], sys.stderr)
+                self._bar_is_drawn = True
+
+    def _erase(self) -> None:
+        if self._bar_is_drawn:
+            write([_ERASE_LINE], sys.stderr)
+            self._bar_is_drawn = False

@@ -1,0 +1,104 @@
+"""The entry point, and the one handler that prints failures."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from itertools import pairwise
+from typing import NoReturn
+
+import click
+
+from citemap_sync import __version__
+from citemap_sync.cli import console
+from citemap_sync.cli.adopt import import_
+from citemap_sync.cli.apply import apply
+from citemap_sync.cli.chips import preview, suggest
+from citemap_sync.cli.emulator import emulator
+from citemap_sync.cli.manifests import schema, validate
+from citemap_sync.cli.plan import drift, plan
+from citemap_sync.cli.recordings import record, test
+from citemap_sync.diagnostics import Diagnostic, Failure
+
+
+class _InWorkOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InWorkOrder,
+    commands=[validate, plan, apply, drift, import_, preview, test, suggest, record, schema, emulator],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="citemap-sync", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Keep the citation mappings of Gemini Enterprise connectors in step with YAML manifests.
+
+    \b
+    Examples:
+      citemap-sync import --project my-project --out manifests
+      citemap-sync plan
+      citemap-sync apply
+
+    Exit codes: 0 success, 1 any error, 2 out of sync (drift, and plan --detailed-exitcode).
+    """
+
+
+def main() -> NoReturn:
+    gc.set_threshold(20_000)  # nearly all that we allocate lives to the end, so collecting often only costs time
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(_run(sys.argv[1:]))
+
+
+def _run(arguments: list[str]) -> int:
+    diagnostics: tuple[Diagnostic, ...]
+    try:
+        return int(cli.main(arguments, prog_name="citemap-sync", standalone_mode=False) or 0)
+    except Failure as failure:
+        diagnostics = failure.diagnostics
+    except click.exceptions.NoArgsIsHelpError as error:
+        console.write([error.format_message(), "\n"], sys.stderr)
+        return 1
+    except click.ClickException as error:  # click would exit 2, which means drift
+        context = getattr(error, "ctx", None)
+        fix = f"See: {context.command_path if context else 'citemap-sync'} --help"
+        diagnostics = (Diagnostic("usage", error.format_message(), fix),)
+    except (click.Abort, KeyboardInterrupt):
+        diagnostics = (Diagnostic("interrupted", "the run was interrupted, and no connector was written"),)
+    except Exception as error:
+        if os.environ.get("CITEMAP_SYNC_TRACEBACK"):
+            raise
+        # The exception's text is left out, since it could quote a token or a connector's parameters.
+        fix = "This is a fault in citemap-sync. CITEMAP_SYNC_TRACEBACK=1 shows where."
+        diagnostics = (Diagnostic("internal-error", f"unexpected {type(error).__name__}", fix),)
+    try:
+        _report(arguments, diagnostics)
+    except Failure as failure:
+        console.warn(failure.diagnostics)
+    return 1
+
+
+def _report(arguments: list[str], diagnostics: tuple[Diagnostic, ...]) -> None:
+    # The format is read from the raw words, because a usage error stops click before it has parsed them.
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    output_format = [None, *(value for flag, value in pairwise(words) if flag == "--format")][-1]
+    command = next((word for word in words if word in cli.commands), "usage")
+    console.warn(diagnostics)
+    if output_format == "json":
+        from citemap_sync.json_text import document
+
+        console.show_json(document(command, diagnostics))
+    elif output_format == "markdown":
+        from citemap_sync.report.markdown import failure_markdown
+
+        console.write([failure_markdown(command, diagnostics)])
+    elif output_format == "github":
+        console.show_diagnostics(diagnostics, "github")

@@ -1,0 +1,54 @@
+"""Diagnostics as text and as GitHub annotations."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from citemap_sync.diagnostics import Diagnostic
+from citemap_sync.report.lines import Line, Style
+from citemap_sync.text import counted, inert
+
+_STYLES: dict[str, Style] = {"error": "bad", "warning": "caution", "note": "plain"}
+_NAMES_A_LINE = 4
+
+
+def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:
+    for d in diagnostics:
+        place = f"{d.position}: " if d.position else ""
+        yield Line(f"{place}{d.severity}: {d.message} [{d.code}]", _STYLES[d.severity])
+        yield from (Line(f"  {text}") for text in _explanation(d))
+
+
+def _explanation(d: Diagnostic) -> Iterator[str]:
+    yield from d.details
+    if d.fix:
+        yield d.fix
+    for start in range(0, len(d.affects), _NAMES_A_LINE):
+        yield ("         " if start else "Affects: ") + ", ".join(d.affects[start : start + _NAMES_A_LINE])
+
+
+def tally(diagnostics: list[Diagnostic]) -> str:
+    counts = {kind: sum(d.severity == kind for d in diagnostics) for kind in ("error", "warning")}
+    return ", ".join(counted(number, kind) for kind, number in counts.items() if number)
+
+
+def annotations(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
+    for d in diagnostics:
+        properties = {"title": d.code}
+        if d.position:
+            properties = {"file": _from_repository_root(d.position.path)}
+            properties |= {"line": str(d.position.line), "col": str(d.position.column)} if d.position.line else {}
+            properties["title"] = d.code
+        listed = ",".join(f"{k}={_data(v).replace(':', '%3A').replace(',', '%2C')}" for k, v in properties.items())
+        message = "%0A".join(map(_data, [d.message, *_explanation(d)]))
+        yield f"::{'notice' if d.severity == 'note' else d.severity} {listed}::{message}\n"
+
+
+def _data(text: str) -> str:
+    return inert(text).replace("%", "%25")
+
+
+def _from_repository_root(path: str) -> str:
+    """GitHub places an annotation by its path in the repository, wherever the step runs."""
+    root = os.environ.get("GITHUB_WORKSPACE") or os.getcwd()
+    inside = os.path.abspath(path).startswith(os.path.join(root, ""))
+    return (os.path.relpath(path, root) if inside else os.path.normpath(path)).replace(os.sep, "/")
