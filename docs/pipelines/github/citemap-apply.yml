@@ -1,0 +1,82 @@
+# Copy to .github/workflows/. On a merge: save a plan, wait for approval, and apply exactly that plan.
+name: citemap apply
+
+on:
+  push:
+    branches: [main]
+    paths: ["manifests/**"]
+  workflow_dispatch: # to plan again after a stale plan, or to put back what drifted
+
+permissions: {}
+
+# The group covers both jobs, so a plan is made only once the apply before it has ended.
+concurrency:
+  group: citemap-apply
+  cancel-in-progress: false
+
+jobs:
+  plan:
+    if: github.ref == 'refs/heads/main'
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+      id-token: write
+    outputs:
+      exit-code: ${{ steps.plan.outputs.exit-code }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: google-github-actions/auth@v3
+        with:
+          workload_identity_provider: ${{ vars.CITEMAP_READER_PROVIDER }}
+          service_account: ${{ vars.CITEMAP_READER_ACCOUNT }}
+      - id: plan
+        uses: OWNER/citemap-sync/.github/actions/citemap-sync@REF
+        with:
+          command: plan
+          arguments: |
+            --out=plan.json
+            --detailed-exitcode
+          allow-out-of-sync: true
+      - uses: actions/upload-artifact@v7
+        with:
+          name: citemap-plan
+          path: plan.json
+          if-no-files-found: error
+          overwrite: true
+
+  apply:
+    needs: plan
+    if: needs.plan.outputs.exit-code == '2'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    environment: citemap-apply # give it required reviewers: they read the plan in the run's summary
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
+        with:
+          name: citemap-plan
+      - uses: google-github-actions/auth@v3
+        with:
+          workload_identity_provider: ${{ vars.CITEMAP_WRITER_PROVIDER }}
+          service_account: ${{ vars.CITEMAP_WRITER_ACCOUNT }}
+      - uses: OWNER/citemap-sync/.github/actions/citemap-sync@REF
+        with:
+          command: apply
+          arguments: |
+            --plan=plan.json
+            --undo-file=undo.json
+      - name: Keep the undo file
+        if: always()
+        uses: actions/upload-artifact@v7
+        with:
+          name: citemap-undo-${{ github.run_attempt }}
+          path: undo.json
+          if-no-files-found: ignore # there is none when nothing was due

@@ -1,0 +1,116 @@
+# Copy to .gitlab-ci.yml, and add a pipeline schedule on the default branch.
+stages: [check, apply]
+
+variables:
+  CITEMAP_SOURCE: git+https://github.com/OWNER/citemap-sync@REF
+
+.citemap:
+  image: python:3.13
+  stage: check
+  timeout: 30m # also the life of the ID token
+  before_script:
+    - set -euo pipefail
+    - pip install --quiet "citemap-sync${CITEMAP_EXTRA:-} @ $CITEMAP_SOURCE"
+    # Application Default Credentials that exchange the job's ID token for the service account's.
+    - |
+      if [ -n "${CITEMAP_ID_TOKEN:-}" ]; then
+        folder=$(mktemp -d)
+        printf '%s' "$CITEMAP_ID_TOKEN" >"$folder/token"
+        export GOOGLE_APPLICATION_CREDENTIALS="$folder/credentials.json"
+        cat >"$GOOGLE_APPLICATION_CREDENTIALS" <<END
+      {
+        "type": "external_account",
+        "audience": "//iam.googleapis.com/$CITEMAP_PROVIDER",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": "https://sts.googleapis.com/v1/token",
+        "credential_source": {"file": "$folder/token"},
+        "service_account_impersonation_url":
+          "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/$CITEMAP_ACCOUNT:generateAccessToken"
+      }
+      END
+      fi
+
+.citemap-reader:
+  extends: .citemap
+  id_tokens:
+    CITEMAP_ID_TOKEN:
+      aud: https://iam.googleapis.com/$CITEMAP_READER_PROVIDER
+  variables:
+    CITEMAP_PROVIDER: $CITEMAP_READER_PROVIDER
+    CITEMAP_ACCOUNT: $CITEMAP_READER_ACCOUNT
+
+.citemap-writer:
+  extends: .citemap
+  id_tokens:
+    CITEMAP_ID_TOKEN:
+      aud: https://iam.googleapis.com/$CITEMAP_WRITER_PROVIDER
+  variables:
+    CITEMAP_PROVIDER: $CITEMAP_WRITER_PROVIDER
+    CITEMAP_ACCOUNT: $CITEMAP_WRITER_ACCOUNT
+    RUNNER_SCRIPT_TIMEOUT: 20m # a job that reaches its own timeout uploads nothing
+  resource_group: citemap-apply
+  interruptible: false
+  environment: citemap-apply
+  artifacts:
+    when: always
+    paths: [undo.json]
+    expire_in: 90 days
+
+citemap-validate:
+  extends: .citemap
+  rules: &on-merge-request
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+      changes: ["manifests/**/*", .gitlab-ci.yml]
+  script:
+    - citemap-sync validate
+
+citemap-review:
+  extends: .citemap-reader
+  rules: *on-merge-request
+  script:
+    - citemap-sync plan --format markdown | tee plan.md
+  artifacts:
+    when: always
+    expose_as: citemap plan # a link on the merge request
+    paths: [plan.md]
+
+citemap-plan:
+  extends: .citemap-reader
+  rules: &on-merge
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "push"
+      changes: ["manifests/**/*"]
+    # To plan again after a stale plan, or to put back what drifted.
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "web"
+  script:
+    - citemap-sync plan --out plan.json
+  artifacts:
+    paths: [plan.json]
+    expire_in: 30 days
+
+citemap-apply:
+  extends: .citemap-writer
+  stage: apply
+  needs: [citemap-plan]
+  rules: *on-merge
+  when: manual # the approval: read the log of citemap-plan first
+  allow_failure: false
+  script:
+    - citemap-sync apply --plan plan.json --undo-file undo.json
+
+# Reads the variable CITEMAP_SYNC_WEBHOOK_URL.
+citemap-drift:
+  extends: .citemap-reader
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  script:
+    - citemap-sync drift --unmanaged
+
+# One job for each MCP server. It reads the variable CITEMAP_SYNC_MCP_TOKEN, and needs no Google identity.
+citemap-live-test:
+  extends: .citemap
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CITEMAP_MCP_URL
+  variables:
+    CITEMAP_EXTRA: "[mcp]"
+  script:
+    - citemap-sync test "$CITEMAP_MCP_MANIFEST" --server "$CITEMAP_MCP_URL"
