@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
+CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 # Letters and marks that count as printable but draw nothing.
 _BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 # CI runners obey "##[" and "##vso[" anywhere in a log line, and "::" at its start.

@@ -113,7 +113,7 @@ def _role_notes(tool: str, result: Evaluation, response: Response) -> Iterator[D
         elif role in entry and missed:
             fix = _other_field(role, entry[role], [i for i in items if not _has_text(i, entry[role])])
             if not result.chips:
-                fix = _other_list(tool, entry, response) or _only_here(tool, response, items, fix)
+                fix = _fix_for_no_links(tool, result, response, fix)
             message = f"{role}: {excerpt(entry[role])} finds no text on {missed:,} of {counted(len(items), 'item')}"
             yield _warning(f"{role}-miss", f"{message}: {_CONSEQUENCES[role]}", fix)
         if count := result.not_text[role]:
@@ -125,12 +125,13 @@ def _role_notes(tool: str, result: Evaluation, response: Response) -> Iterator[D
         yield Diagnostic("automatic-snippet", message, "Add a snippet pointer to settle it.", severity="note")
 
 
-def _only_here(tool: str, response: Response, items: list[Any], fix: str) -> str:
-    """A field is the fix only where the entry has already found the right items."""
+def _fix_for_no_links(tool: str, result: Evaluation, response: Response, other_field: str) -> str:
+    """Another field is the fix only where the entry has already found the right items."""
     place = citable_place(tool, response)
-    if place is None:
-        return fix or "No pointer would work: the results have no links that a person can open."
-    return fix if fix and place.items[:1] == items[:1] else _whole_entry(tool, response)
+    if other_field and (place is None or place.items[:1] == (result.items or [])[:1]):
+        return other_field
+    hopeless = "No pointer would work: the results have no links that a person can open."
+    return _other_list(tool, result.entry, response) or _whole_entry(tool, response) or hopeless
 
 
 def _has_text(item: Any, pointer: str) -> bool:

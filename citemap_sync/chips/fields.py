@@ -63,7 +63,7 @@ _SNIPPETS = {
 _IDS = {"id": 10, "uuid": 9, "key": 8, "identifier": 8, "sha": 7, "doi": 7, "uid": 7, "gid": 7}
 # As in title/rendered or display_name: these words leave a name's meaning as it is.
 _FILLERS = vocabulary("plain text rendered value raw display full short content en default markdown")
-_MACHINE_TEXT = re.compile(r"[0-9a-fA-F-]{16,}|[\d\W_TZ]*")
+_MACHINE_TEXT = re.compile(r"[0-9a-fA-F-]{16,}|\d{4}-\d\d-\d\dT\S+")
 
 
 class Field(NamedTuple):

@@ -52,7 +52,7 @@ def _without_protocol(result: dict[str, Any]) -> dict[str, Any]:
 
 def _walk(root: Any, tool_words: frozenset[str], skip_root: bool) -> Iterator[Place]:
     # `owner` is how much the objects above a value look like a document, of which the value is then only a part.
-    pending: deque[tuple[Path, Any, float]] = deque([((), root, 0)])
+    pending: deque[tuple[Path, Any, float]] = deque([((), root, 0)] if isinstance(root, dict | list) else [])
     for _ in range(_MAX_PLACES):
         if not pending:
             return

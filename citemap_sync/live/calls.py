@@ -22,7 +22,7 @@ except ImportError:
     raise Failure.of(
         "missing-extra",
         "calling an MCP server needs the extra citemap-sync[mcp]",
-        "Run: pip install 'citemap-sync[mcp]' (in a checkout: pip install '.[mcp]')",
+        "In a checkout, run: pip install '.[mcp]'. Elsewhere, run: pip install 'mcp>=2.4,<3'",
     ) from None
 
 _MAX_PAGES = 1000

@@ -11,14 +11,14 @@ from citemap_sync.manifest.find import ManifestFile, find_files
 from citemap_sync.manifest.model import Connector, Manifest
 from citemap_sync.manifest.read import Reader
 from citemap_sync.mapping.model import ConnectorId
-from citemap_sync.text import excerpt
+from citemap_sync.text import CURLY_QUOTES, excerpt
 
 MAX_MANIFEST_BYTES = 16 * MIB
 
 _PASTE_HINTS = {
     r"^ *\t": "This line is indented with a tab: use spaces.",
     "[\u00a0\u2000-\u200f\u202f\u2060\u3000]": "This line holds a no-break or invisible space: retype its spaces.",
-    "[\u2018\u2019\u201c\u201d]": 'This line holds curly quotes: retype them as straight ones (").',
+    f"[{CURLY_QUOTES}]": 'This line holds curly quotes: retype them as straight ones (").',
     r"^(<{7}|={7}|>{7})": "This line is left from a merge conflict: resolve it.",
     r"^\s*```": "This line is a Markdown fence: delete it.",
 }

@@ -9,7 +9,7 @@ from citemap_sync.manifest.shapes import Shapes
 from citemap_sync.mapping.lints import PASTED_CHARACTER_CODES, lint
 from citemap_sync.mapping.model import NAME_FIXES, ConnectorId, Mapping, as_typed, is_valid_name
 from citemap_sync.mapping.rules import name_entry, violations
-from citemap_sync.text import excerpt
+from citemap_sync.text import CURLY_QUOTES, excerpt, is_invisible
 
 MAPPING_KEY = "citation_mappings"
 MANIFEST_KEYS = (MAPPING_KEY, "connectors", "tests")
@@ -129,4 +129,6 @@ def _pointer(node: Node) -> Any:
 
 def _may_be_accident(node: Node) -> bool:
     """A space or a tab inside quotes can be seen, and an escape was typed on purpose."""
-    return isinstance(node, Scalar) and not node.escaped and (not node.text.isascii() or "\n" in node.text)
+    if not isinstance(node, Scalar) or node.escaped:
+        return False
+    return any(c in CURLY_QUOTES or (is_invisible(c) and c != "\t") for c in node.text)

@@ -3,7 +3,7 @@
 import re
 
 from citemap_sync.mapping.model import DATA_STORE_SUFFIX, ConnectorId, Mapping, in_reading_order
-from citemap_sync.text import escape_character, quoted
+from citemap_sync.text import CURLY_QUOTES, escape_character, quoted
 
 # Only what every YAML version and editor reads as text, inside braces too, goes without quotes.
 _PLAIN = re.compile(r"[A-Za-z_/][\w/.~-]*(?: [\w/.~-]+)*|https?://[\w/.~%-]+", re.ASCII)
@@ -16,7 +16,7 @@ def scalar(text: str) -> str:
     if _PLAIN.fullmatch(text) and text.lower() not in _RESERVED:
         return text
     # Escaped, curly quotes are seen to be meant.
-    return re.sub("[\u2018\u2019\u201c\u201d]", lambda match: escape_character(match[0]), quoted(text))
+    return re.sub(f"[{CURLY_QUOTES}]", lambda match: escape_character(match[0]), quoted(text))
 
 
 def _key(text: str) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator
 
 from citemap_sync.mapping.model import DEFAULT, ITEM_ROLES, Mapping
 from citemap_sync.mapping.rules import Finding, name_entry
-from citemap_sync.text import excerpt, is_invisible, listed, nearest
+from citemap_sync.text import CURLY_QUOTES, excerpt, is_invisible, listed, nearest
 
 _USUAL_LIST = re.compile(r"(?:/structuredContent)?/(?:results|items|documents)(?=/\d+/)")
-_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 PASTED_CHARACTER_CODES = ("invisible-character", "curly-quotes")
 
 
@@ -77,7 +76,7 @@ def _odd_characters(text: str, noun: str, keys: tuple[str, ...]) -> Iterator[Fin
         fix = f'Matching is exact, so retype it. If you mean it, write it as "\\u{ord(odd):04x}" in double quotes.'
         message = f"the {noun} {excerpt(text)} holds an invisible character (U+{ord(odd):04X})"
         yield Finding("invisible-character", message, fix, keys, in_value)
-    elif text[0] in _CURLY_QUOTES or text[-1] in _CURLY_QUOTES:
+    elif text[0] in CURLY_QUOTES or text[-1] in CURLY_QUOTES:
         fix = 'Retype them as straight quotes ("). If you mean them, write them as \\u escapes in double quotes.'
         yield Finding("curly-quotes", f"the {noun} {excerpt(text)} holds curly quotes", fix, keys, in_value)
 

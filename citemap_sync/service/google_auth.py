@@ -86,11 +86,11 @@ def _from_file(path: str) -> Any:
     except Failure:
         reason = "it is not JSON"  # the parser's own message quotes the file
     except (exceptions.GoogleAuthError, ValueError, KeyError, TypeError, AttributeError) as error:
-        reason = _reason(error)
+        reason = _reason(error.__cause__ or error)
     raise Failure.of("invalid-credentials", f"cannot use the credentials file: {reason}", fix, Position(path))
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     """The first argument and any message in the second, which is the token server's whole reply."""
     summary, reply = (*error.args, "", "")[:2]
     said = re.search(r'"message":\s*"([^"]*)"', str(reply))

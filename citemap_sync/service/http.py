@@ -69,6 +69,7 @@ class Http:
                         raise httpx.ReadTimeout("")
                 return Reply(response.status_code, bytes(received), response.headers.get("Retry-After"))
         except (httpx.RequestError, httpx.InvalidURL) as error:
+            self.close()  # a failed handshake through a proxy would hold the pool's one place for good
             raise _no_reply(error, url.split("/")[2], headers.get("Authorization", "").split()[1:]) from None
 
 
