@@ -1,0 +1,232 @@
+import json
+import os
+import pty
+import shlex
+
+import pytest
+
+from tests.support.service import NUMBER, error
+from tests.support.workspace import NEW, OLD, OUTSIDE, ROOT, finish
+
+APPLY = ("apply", "--auto-approve", "--format", "json")
+
+
+@pytest.fixture
+def drifted(work, service):
+    service.add("a", OLD)
+    service.add("b", OLD)
+    work.manifest(NEW, "a", "b")
+
+
+def undo_files(work):
+    return sorted(work.path.glob(".citemap-sync/*"))
+
+
+def test_only_drifted_connectors_get_one_patch_with_the_mapping_alone(work, service):
+    service.add("a", OLD, parameters={"auth_type": "OAUTH", "scopes": "read"})
+    service.add("b", NEW)
+    work.manifest(NEW, "a", "b")
+    assert work.run(*APPLY).outcomes == {"a": "applied", "b": "unchanged"}
+    [patch] = service.patches
+    assert patch.path.endswith("/collections/a/dataConnector?updateMask=action_config.action_params")
+    assert json.loads(patch.body) == {"actionConfig": {"actionParams": {"citation_mappings": NEW}}}
+    assert [r.method for r in service.requests if r.collection == "a"] == ["GET", "GET", "PATCH", "GET"]
+    assert service.connector("a")["actionConfig"]["actionParams"]["scopes"] == "read"
+    assert "No changes" in work.run("apply").out
+    assert (len(service.patches), len(undo_files(work))) == (1, 1)
+
+
+@pytest.mark.parametrize("wanted", [NEW, {}])
+def test_auto_approve_alone_drops_no_live_entry(work, service, wanted):
+    service.add("a", {**NEW, **OUTSIDE})
+    service.add("b")
+    work.manifest(wanted, "a", "b")
+    assert work.run(*APPLY, exits=1, env={"CITEMAP_SYNC_ALLOW_REMOVE": "1"}).codes == ["removal-not-allowed"]
+    assert service.patches == []
+    work.run(*APPLY, "--allow-remove")
+    assert service.mapping("a") == wanted
+
+
+@pytest.mark.usefixtures("drifted")
+def test_without_a_terminal_or_approval_nothing_is_written(work, service):
+    assert "--auto-approve" in work.run("apply", stdin=b"yes\n", env={"CITEMAP_SYNC_AUTO_APPROVE": "1"}, exits=1).text
+    assert (service.patches, undo_files(work)) == ([], [])
+
+
+@pytest.mark.usefixtures("drifted")
+@pytest.mark.parametrize(("typed", "result"), [(b"yes\n", NEW), (b"y\n", OLD), (b"\x04", OLD)])
+def test_only_a_typed_yes_approves(work, service, typed, result):
+    master, terminal = pty.openpty()
+    os.write(master, typed)
+    run = finish(work.start("apply", "--format", "json", stdin=terminal), exits=int(result is OLD))
+    os.close(terminal)
+    os.close(master)
+    assert '"/name" -> "/title"' in run.err  # the plan is seen even though stdout is not the screen
+    assert (run.json["ok"], service.mapping("a")) == (result is NEW, result)
+
+
+@pytest.mark.parametrize("other", [{"dataSource": "jira"}, None])
+def test_one_unusable_connector_stops_every_write(work, service, other):
+    service.add("a", OLD)
+    if other:
+        service.add("b", **other)
+    work.manifest(NEW, "a", "b")
+    run = work.run(*APPLY, exits=1)
+    assert (run.outcomes, run.codes) == (
+        {"a": "not_attempted", "b": "failed"},
+        ["not-custom-mcp" if other else "not-found"],
+    )
+    assert service.patches == []
+
+
+@pytest.mark.usefixtures("drifted")
+def test_a_saved_plan_is_the_json_output_and_needs_no_manifest(work, service):
+    printed = work.run("plan", "--out", "plan.json", "--format", "json").out
+    assert printed == (work.path / "plan.json").read_text()
+    assert "127.0.0.1" not in printed
+    (work.path / "manifests/wiki.yaml").unlink()
+    service.add("b", NEW)
+    assert work.run("apply", "--plan", "plan.json", "--format", "json").outcomes == {"a": "applied", "b": "unchanged"}
+    work.run("apply", "--plan", "plan.json")
+    assert len(service.patches) == 1
+
+
+@pytest.mark.usefixtures("drifted")
+def test_a_stale_plan_is_refused_whole_and_shows_what_moved(work, service):
+    work.run("plan", "--out", "plan.json")
+    service.add("b", {**OLD, **OUTSIDE})
+    out = work.run("apply", "--plan", "plan.json", exits=1).out
+    assert "stale          wiki/b\n    from what the plan read to what it holds now:\n    + hotfix\n" in out
+    assert service.patches == []
+
+
+@pytest.mark.usefixtures("drifted")
+def test_a_change_just_before_the_write_is_kept_and_stays_out_of_the_undo(work, service):
+    def write_behind_its_back(request):
+        if request.collection == "b" and sum(r.collection == "b" for r in service.requests) == 2:
+            service.add("b", OUTSIDE)
+
+    service.intercept = write_behind_its_back
+    run = work.run(*APPLY, exits=1)
+    assert run.outcomes == {"a": "applied", "b": "stale"}
+    work.run("apply", "--plan", run.json["undo_file"])
+    assert (service.mapping("a"), service.mapping("b")) == (OLD, OUTSIDE)
+
+
+def edit(change):
+    def edited(text):
+        change(document := json.loads(text))
+        return json.dumps(document)
+
+    return edited
+
+
+def first(**fields):
+    return edit(lambda plan: plan["connectors"][0].update(fields))
+
+
+@pytest.mark.usefixtures("drifted")
+@pytest.mark.parametrize(
+    ("damage", "says"),
+    [
+        (lambda text: text[:200], "not valid JSON"),
+        (lambda text: "", "is empty"),
+        (lambda text: "[]", "not a saved plan"),
+        (lambda text: text.replace('"after"', '"after": {}, "after"'), "one key twice"),
+        (edit(lambda plan: plan.update(format_version=2)), "Upgrade"),
+        (edit(lambda plan: plan.update(format_version=True)), "format_version"),
+        (edit(lambda plan: plan.update(kind="apply")), "kind"),
+        (edit(lambda plan: plan.update(connectors={})), "not a list"),
+        (edit(lambda plan: plan["connectors"][0].pop("after")), 'no mapping under "after"'),
+        (first(after=None), 'no mapping under "after"'),
+        (first(after={"search": {"titel": "/t"}}), "unknown role"),
+        (first(collection="b"), "twice"),
+        (first(collection="b", project=NUMBER), "twice"),
+        (first(collection="../../x"), "invalid collection"),
+        (first(location="evil.example.com/"), "invalid location"),
+        (first(project="acme\n"), "invalid project"),
+        (first(status="in_sync"), "status"),
+    ],
+)
+def test_a_damaged_plan_gets_a_clear_error_and_no_write(work, service, damage, says):
+    work.write("plan.json", damage(work.run("plan", "--format", "json").out))
+    assert says in work.run("apply", "--plan", "plan.json", exits=1).text
+    assert service.patches == []
+
+
+@pytest.mark.usefixtures("drifted")
+@pytest.mark.parametrize("mapping", [NEW, {"search": {"titel": "/t"}}])
+def test_a_failed_plan_leaves_nothing_that_can_be_applied(work, service, mapping):
+    work.run("plan", "--out", "plan.json")
+    work.manifest(mapping, "a", "missing")
+    work.run("plan", "--out", "plan.json", exits=1)
+    assert "recorded errors" in work.run("apply", "--plan", "plan.json", exits=1).err
+    assert service.patches == []
+
+
+@pytest.mark.usefixtures("drifted")
+def test_output_flags_overwrite_no_manifest_and_no_undo_file(work, service):
+    before = (work.path / "manifests/wiki.yaml").read_text()
+    work.run("plan", "--out", "manifests/wiki.yaml", exits=1)
+    work.run(*APPLY, "--undo-file", "manifests/wiki.yaml", exits=1)
+    assert ((work.path / "manifests/wiki.yaml").read_text(), service.patches) == (before, [])
+    work.run(*APPLY, "--undo-file", "undo.json")
+    work.run("plan", "--out", "undo.json", exits=1)
+    work.run("apply", "--plan", "undo.json", "--undo-file", "undo.json")
+    assert [work.read(name)["connectors"][0]["after"] for name in ("undo.1.json", "undo.json")] == [OLD, NEW]
+
+
+@pytest.mark.usefixtures("drifted")
+def test_the_undo_file_is_whole_before_the_first_write_or_nothing_is_written(work, service):
+    work.write(".citemap-sync", "a file where the folder should be")
+    assert work.run(*APPLY, exits=1).codes == ["unwritable-file"]
+    assert service.patches == []
+    seen = []
+    service.intercept = lambda r: (
+        seen.append(len(work.read("undo.json")["connectors"])) if r.method == "PATCH" else None
+    )
+    work.run(*APPLY, "--undo-file", "undo.json")
+    assert seen == [2, 2]
+
+
+def test_the_printed_undo_command_reverses_a_partial_apply_and_a_rerun_finishes_it(work, service):
+    for name in "abc":
+        service.add(name, None if name == "c" else OLD)
+    work.manifest(NEW, *"abc")
+    service.intercept = lambda r: error(403) if (r.method, r.collection) == ("PATCH", "b") else None
+    no_variable = {"CITEMAP_SYNC_ENDPOINT": None}
+    out = work.run(
+        "apply", "--auto-approve", "--undo-file", "it's $(here).json", "--endpoint", service.url, exits=1
+    ).out
+    assert all(words in out for words in ("2 applied, 1 failed", "unless the manifest is reverted", "Only new chats"))
+    work.run(*shlex.split(out.partition("To undo: citemap-sync ")[2].splitlines()[0]), env=no_variable)
+    assert [service.mapping(name) for name in "abc"] == [OLD, OLD, {}]
+    service.intercept = lambda request: None
+    work.run(*APPLY)
+    assert [service.mapping(name) for name in "abc"] == [NEW] * 3
+    assert len(undo_files(work)) == 2
+
+
+def test_undo_sends_back_what_the_service_held_without_todays_rules(work, service):
+    held = {"search": {"uri": "/url", "thumbnail": "/image", "boost": 2}}
+    service.add("a", held)
+    work.manifest(NEW)
+    undo_file = work.run(*APPLY).json["undo_file"]
+
+    def accept_anything(request):
+        if request.method == "PATCH":
+            service.add("a", json.loads(request.body)["actionConfig"]["actionParams"]["citation_mappings"])
+            return 200, service.connector("a")
+        return None
+
+    service.intercept = accept_anything
+    work.run("apply", "--plan", undo_file)
+    assert service.mapping("a") == held
+
+
+def test_files_of_format_version_1_still_apply(work, service):
+    service.add("a", OLD)
+    work.run("apply", "--plan", ROOT / "tests/data/plan-v1.json")
+    assert service.mapping("a") == NEW
+    work.run("apply", "--plan", ROOT / "tests/data/undo-v1.json")
+    assert service.mapping("a") == OLD

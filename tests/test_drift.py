@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from tests.support.service import NUMBER, Service, error
+from tests.support.workspace import NEW, OLD
+
+
+@pytest.fixture
+def chat(work):
+    with Service() as chat:
+        chat.intercept = lambda request: (200, b"ok")
+        work.environment["CITEMAP_SYNC_WEBHOOK_URL"] = chat.url + "/hook?key=MARKER"
+        yield chat
+
+
+def posted(chat):
+    [request] = chat.requests
+    assert list(json.loads(request.body)) == ["text"]
+    return json.loads(request.body)["text"]
+
+
+def test_drift_says_when_what_is_gone_and_how_to_find_who(work, service):
+    service.add("a", None, createTime="2026-12-30T01:02:03.123456789Z", updateTime="2026-12-31T04:05:06Z")
+    service.add("b", OLD)
+    work.manifest(NEW, "a", "b")
+    out = work.run("drift", exits=2).out
+    assert "created 2026-12-30T01:02:03Z, last updated 2026-12-31T04:05:06Z" in out
+    assert (out.count("Recreating a connector loses it"), out.count('methodName:"UpdateDataConnector"')) == (1, 1)
+    assert [c["mapping_gone"] for c in work.run("drift", "--format", "json", exits=2).json["connectors"]] == [
+        True,
+        False,
+    ]
+    assert {request.method for request in service.requests} == {"GET"}
+
+
+def test_a_connector_made_in_the_console_is_listed_as_unmanaged_and_never_touched(work, service):
+    service.add("a", NEW)
+    service.add("b", NEW)
+    work.manifest(NEW, "a")
+    work.manifest(NEW, "b", name="other", project=NUMBER)
+    work.run("drift", "--unmanaged", "--target", "other")
+    service.add("console", OLD, "eu")
+    service.add("elsewhere", OLD, project="unrelated")
+    work.run("drift")
+    unmanaged = work.run("drift", "--unmanaged", "--format", "json", exits=2).json["unmanaged"]
+    assert unmanaged == [{"project": "acme", "location": "eu", "collection": "console"}]
+    service.intercept = lambda request: error(403) if "/locations/us/" in request.path else None
+    assert "cannot list" in work.run("drift", "--unmanaged", exits=1).out
+    work.run("apply", "--auto-approve")
+    assert service.patches == []
+
+
+@pytest.mark.parametrize("test", [{"tool": "search", "response": "absent.json"}, {"tool": "search", "chips": 3}])
+def test_broken_tests_never_block_drift(work, service, test):
+    service.add("a", OLD)
+    work.manifest(NEW, tests=[test])
+    work.run("plan", exits=1)
+    assert "1 drifted" in work.run("drift", exits=2).out
+
+
+def test_the_webhook_hears_of_drift_and_errors_only_and_never_gets_the_token(work, service, chat):
+    service.add("a", NEW)
+    work.manifest(NEW)
+    work.run("drift")
+    assert chat.requests == []
+    service.add("a", OLD)
+    run = work.run("drift", "--verbose", env={"GOOGLE_OAUTH_ACCESS_TOKEN": "google-token"}, exits=2)
+    assert "drifted: wiki/a" in posted(chat)
+    assert ("google-token" in str(chat.requests[0].headers), "MARKER" in run.text) == (False, False)
+    chat.requests.clear()
+    work.manifest({"search": {}})
+    work.run("drift", exits=1)
+    assert "failed" in posted(chat)
+
+
+@pytest.mark.parametrize("url", [None, "http://chat.invalid/MARKER", "MARKER", "http://127.0.0.1:1/MARKER"])
+def test_a_failed_post_is_exit_1_and_keeps_the_url_secret(work, service, chat, url):
+    service.add("a", OLD)
+    work.manifest(NEW)
+    chat.intercept = lambda request: (404, request.path.encode())
+    run = work.run("drift", "--format", "json", env={"CITEMAP_SYNC_WEBHOOK_URL": url} if url else {}, exits=1)
+    assert (run.json["summary"]["change"], "WEBHOOK_URL" in run.err, "MARKER" in run.text) == (1, True, False)
+
+
+def test_the_message_is_short_and_mentions_no_one(work, service, chat):
+    label = "<!channel> <users/all> @here ```" * 20
+    connectors = {f"{label}{n}": {"project": "acme", "location": "global", "collection": f"c{n}"} for n in range(100)}
+    for n in range(100):
+        service.add(f"c{n}")
+    work.manifest(NEW, connectors=connectors)
+    work.run("drift", exits=2)
+    text = posted(chat)
+    assert (set(text) & set("<>@"), text.count("```"), len(text) < 4000) == (set(), 2, True)

@@ -1,0 +1,108 @@
+import json
+
+import pytest
+
+WEB, API = "https://app.example.com", "https://api.example.com/v2"
+
+
+def several(make, count=3):
+    return [make(n) for n in range(count)]
+
+
+def pages(count=3):
+    return several(lambda n: {"title": f"Page {n}", "url": f"{WEB}/pages/{n}"}, count)
+
+
+def person(n):
+    return {"name": f"Account {n}", "html_url": f"{WEB}/people/{n}", "avatar_url": f"{WEB}/avatars/{n}"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "response", "expected"),
+    [
+        (
+            "search",
+            {
+                "items": several(
+                    lambda n: {"url": f"{API}/{n}", "user": person(n), "html_url": f"{WEB}/{n}", "title": f"T{n}"}
+                )
+            },
+            ("/items", "/html_url", "/title"),
+        ),
+        (
+            "find",
+            {
+                "data": {
+                    "hits": several(
+                        lambda n: {
+                            "fields": {"subject": f"S{n}"},
+                            "links": [{"href": f"{API}/{n}"}, {"href": f"{WEB}/{n}"}],
+                        }
+                    )
+                }
+            },
+            ("/data/hits", "/links/1/href", "/fields/subject"),
+        ),
+        ("search", {"batch": [{"query": "q", "results": pages()}]}, ("/batch/0/results", "/url", "/title")),
+        (
+            "get_page",
+            {"title": "Main", "url": f"{WEB}/main", "attachments": pages(), "links": pages()},
+            ("", "/url", "/title"),
+        ),
+        ("search", {"query": "q", "url": f"{WEB}/search?q=q", "results": pages()}, ("/results", "/url", "/title")),
+        ("list_comments", {"id": 1, "title": "Main", "comments": pages()}, ("/comments", "/url", "/title")),
+        (
+            "search",
+            {"content": [], "structuredContent": {"result": pages()}},
+            ("/structuredContent/result", "/url", "/title"),
+        ),
+        ("read", {"content": [], "structuredContent": {"result": pages()[0]}}, ("", "/url", "/title")),
+        ("search", [{"a/b": "https://docs.example.com/api/intro", "name": "Intro"}], ("", "/a~1b", "/name")),
+    ],
+)
+def test_the_page_that_a_person_opens_is_chosen(work, tool, response, expected):
+    document = work.run("suggest", tool, work.write("r.json", response), "--format", "json").json
+    assert list(document) == ["citation_mappings"]
+    assert tuple(document["citation_mappings"][tool][role] for role in ("items", "uri", "title")) == expected
+
+
+@pytest.mark.parametrize(
+    ("tool", "response", "says"),
+    [
+        ("search", {"results": several(lambda n: {"title": f"T{n}", "url": f"{API}/{n}"})}, "API address"),
+        ("search", {"results": several(lambda n: {"title": f"T{n}", "url": f"/d/{n}"})}, "not a full link"),
+        (
+            "search",
+            {"results": several(lambda n: {"title": f"T{n}", "author": person(n)})},
+            "belongs to something else",
+        ),
+        (
+            "get_ticket",
+            {"id": 1, "subject": "Help", "body": "It broke.", "attachments": pages()},
+            "would have to return",
+        ),
+        ("search", {"content": [{"type": "text", "text": f"See {WEB}/1"}]}, "plain text"),
+        ("search", {"results": []}, "no results"),
+        ("search", {"content": [{"type": "text", "text": json.dumps(pages())}], "isError": True}, "error result"),
+    ],
+)
+def test_a_refusal_is_better_than_a_wrong_link(work, tool, response, says):
+    run = work.run("suggest", tool, work.write("r.json", response), exits=1)
+    assert (says in run.err, run.out) == (True, ""), run.err
+
+
+def test_several_responses_give_the_field_that_all_of_them_have(work):
+    work.write("one.json", {"results": [{**pages()[0], "html_url": f"{WEB}/rare"}]})
+    work.write("two.json", {"results": pages(9)})
+    work.write("none.json", {"results": []})
+    run = work.run("suggest", "search", "one.json", "two.json", "none.json", "--format", "json")
+    assert (run.json["citation_mappings"]["search"]["uri"], "none.json: warning" in run.err) == ("/url", True)
+
+
+@pytest.mark.parametrize(
+    "items", [pages(), pages(30), [*pages(30), {"title": "No link"}], [{"url": WEB, "title": 'on: "x"\n#'}]]
+)
+def test_the_suggestion_is_ready_to_paste_and_its_test_passes(work, items):
+    out = work.run("suggest", "on", work.write("manifests/responses/r.json", {"hits": items})).out
+    work.write("manifests/wiki.yaml", out + "connectors:\n  a: {project: acme, location: eu, collection: a}\n")
+    assert "1 passed" in work.run("test", "--strict").out
