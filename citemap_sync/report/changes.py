@@ -43,7 +43,7 @@ def edit_lines(before: Mapping, after: Mapping) -> Iterator[Line]:
 
 def _role_line(edit: RoleEdit, inherited: object) -> Line:
     mark, style = _MARKS[edit.action]
-    values = f"{edit.before} -> {edit.after}" if edit.action == "change" else edit.after or edit.before
+    values = {"add": edit.after, "remove": edit.before}.get(edit.action) or f"{edit.before} -> {edit.after}"
     remark = ""
     if edit.heirs:
         names = listed([tool_name(tool) for tool in edit.heirs], most=len(edit.heirs))
