@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from citemap_sync.diagnostics import Failure, Position
+from citemap_sync.diagnostics import Diagnostic, Failure, Position
+from citemap_sync.pasted import json_hints
 
 MIB = 1024 * 1024
 MAX_DEPTH = 200
@@ -54,20 +55,21 @@ def decode_json(data: bytes | str, **hooks: Callable[[Any], Any]) -> Any:
 
 
 def parse_json(data: bytes, path: str, noun: str, fix: str, **hooks: Callable[[Any], Any]) -> Any:
-    position = Position(path)
+    position, hints = Position(path), []
     try:
         return decode_json(data, **hooks)
     except json.JSONDecodeError as error:
         position = Position(path, error.lineno, error.colno)
         found = error.doc[error.pos : error.pos + 12]
         problem = f"is not valid JSON: {error.msg}" + (f" (found {found!r})" if found else " (the text ends here)")
+        hints = json_hints(found, error.lineno)
         if not error.doc.strip():
             problem = "is empty"
     except UnicodeDecodeError:
         problem, fix = "is not UTF-8 text", "Save it as UTF-8."
     except ValueError as error:
         problem = f"cannot be read: {error}"
-    raise Failure.of("invalid-json", f"the {noun} {problem}", fix, position)
+    raise Failure(Diagnostic("invalid-json", f"the {noun} {problem}", fix, position, details=tuple(hints)))
 
 
 def write_file(path: str, chunks: Iterable[str], *, replace: bool) -> None:

@@ -130,6 +130,7 @@ def test_what_the_page_leaves_open_is_uncertain_with_its_reason(work, entry, res
         ({**LISTED, "uri": "/permalink"}, PAGE, 'Try uri: "/url"'),
         (LISTED, {"results": [{"url": {"href": A["url"]}}]}, 'Try uri: "/url/href"'),
         (LISTED, {"results": []}, "empty"),
+        (LISTED, {"content": [{"type": "Text", "text": json.dumps(PAGE)}]}, '"type": "text"'),
         (LISTED, in_text("- [Alpha](https://kb.example.com/a)"), "plain text"),
         (LISTED, in_text("The index is offline.", isError=True), "The index is offline."),
     ],
@@ -168,6 +169,10 @@ def test_cards_are_readable_and_inert(work):
     ("content", "says"),
     [
         ("", "is empty"),
+        ('{"results": [1,\n]}', "comma before a closing bracket"),
+        ("// saved by hand\n{}", "comment"),
+        ("```json\n{}\n```", "Markdown fence"),
+        ('{\n\u00a0"a": 1}', "Line 2 holds a no-break"),
         ("{'results': []}", "r.json:1:2"),
         ('event: message\ndata: {"jsonrpc": "2.0"}', "event stream"),
         ('{"jsonrpc": "2.0", "error": {"message": "No such tool"}}', "No such tool"),

@@ -44,6 +44,7 @@ def test_manifests_responses_and_plans_read_the_same_however_saved(work, service
         (MANIFEST.replace("検索", "s").encode("cp1252"), "wiki.yaml:4:15: error: this is not UTF-8"),
         (MANIFEST.replace("    uri", "\turi"), "tab"),
         (MANIFEST.replace("  ", "\u00a0\u00a0"), "no-break"),
+        (MANIFEST.replace("uri: ", "uri:\u00a0"), "Line 3 holds a no-break"),
         (MANIFEST.replace("/url", "\u201c/url\u201d"), "curly quotes"),
         (MANIFEST.replace("検索", "\u201c\u201d"), "curly quotes"),
         (MANIFEST.replace("/url", "/url\u200b"), "U+200B"),

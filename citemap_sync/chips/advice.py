@@ -91,6 +91,10 @@ def _missing_list(tool: str, result: Evaluation, response: Response) -> Diagnost
     if result.reading is None and response.texts:
         message = "the response is plain text, or JSON that is not valid, and pointers cannot read it"
         return _warning("not-json", message, "The server would have to return JSON.")
+    block = resolve(result.reading.roots[0], "/content/0") if result.reading else None
+    if isinstance(block, dict) and "text" in block and block.keys() <= {"type", "text"} and block.get("type") != "text":
+        message = 'the content block does not have "type": "text", so its text is not decoded'
+        return _warning("not-json", message, "Save the result exactly as the server sent it.")
     pointer = result.entry.get("items")
     if pointer is None:
         message = f"the entry has no items pointer, and no list is named {listed(AUTOMATIC_LISTS)}"

@@ -133,6 +133,4 @@ def _decode(text: str) -> tuple[Any, bool]:
 def read_response(path: str) -> Response:
     data = read_bytes(path, MAX_RESPONSE_BYTES, "response")
     source = "<stdin>" if path == "-" else path
-    is_stream = data.startswith((b"event:", b"data:", b"HTTP/"))
-    fix = 'This is an HTTP or event stream: keep only the JSON, without headers or "data:".' if is_stream else None
-    return Response(parse_json(data, source, "response", fix or _SAVE_AS_JSON), source)
+    return Response(parse_json(data, source, "response", _SAVE_AS_JSON), source)

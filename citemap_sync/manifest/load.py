@@ -1,6 +1,5 @@
 """Loads every manifest under some paths, with all of their faults."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,17 +10,10 @@ from citemap_sync.manifest.find import ManifestFile, find_files
 from citemap_sync.manifest.model import Connector, Manifest
 from citemap_sync.manifest.read import Reader
 from citemap_sync.mapping.model import ConnectorId
-from citemap_sync.text import CURLY_QUOTES, excerpt
+from citemap_sync.pasted import yaml_hints
+from citemap_sync.text import excerpt
 
 MAX_MANIFEST_BYTES = 16 * MIB
-
-_PASTE_HINTS = {
-    r"^ *\t": "This line is indented with a tab: use spaces.",
-    "[\u00a0\u2000-\u200f\u202f\u2060\u3000]": "This line holds a no-break or invisible space: retype its spaces.",
-    f"[{CURLY_QUOTES}]": 'This line holds curly quotes: retype them as straight ones (").',
-    r"^(<{7}|={7}|>{7})": "This line is left from a merge conflict: resolve it.",
-    r"^\s*```": "This line is a Markdown fence: delete it.",
-}
 
 
 class Loaded(NamedTuple):
@@ -67,11 +59,12 @@ def _read_file(
 
 
 def _with_paste_hint(fault: Diagnostic, lines: list[bytes]) -> Diagnostic:
-    """Names causes that cannot be seen on the screen, or that the parser describes badly."""
     if fault.severity != "error" or not fault.position or not 0 < fault.position.line <= len(lines):
         return fault
-    line = lines[fault.position.line - 1][:1000].decode(errors="replace")
-    hints = [hint for pattern, hint in _PASTE_HINTS.items() if re.search(pattern, line)]
+    last = fault.position.line
+    # The parser often stumbles on the line after the cause.
+    numbers = range(max(1, last - (fault.code == "invalid-yaml")), last + 1)
+    hints = [hint for n in numbers for hint in yaml_hints(lines[n - 1][:1000].decode(errors="replace"), n)]
     return fault._replace(details=(*fault.details, *hints))
 
 
