@@ -73,6 +73,8 @@ def _run(arguments: list[str]) -> int:
         diagnostics = (Diagnostic("usage", error.format_message(), fix),)
     except (click.Abort, KeyboardInterrupt):
         diagnostics = (Diagnostic("interrupted", "the run was interrupted, and no connector was written"),)
+    except MemoryError:
+        diagnostics = (Diagnostic("out-of-memory", "the run used up its memory", "Allow it more, or split the input."),)
     except Exception as error:
         if os.environ.get("CITEMAP_SYNC_TRACEBACK"):
             raise

@@ -12,6 +12,7 @@ from citemap_sync.diagnostics import Diagnostic, Failure, Position
 from citemap_sync.files import MAX_DEPTH
 from citemap_sync.text import excerpt
 
+MAX_WRITTEN_VALUES = 1_000_000
 MAX_ANCHORED_VALUES = 50_000
 MAX_VALUES = 10_000_000
 _CHARACTERS_PER_VALUE = 64
@@ -78,6 +79,7 @@ class _Builder:
         self._path = path
         self._faults = faults
         self._anchors: dict[str, tuple[Node, int]] = {}
+        self._written = 0
         self._size = 0  # in values, as if every alias were written out
 
     def documents(self) -> Iterator[Node]:
@@ -97,6 +99,10 @@ class _Builder:
         if event.tag not in _HARMLESS_TAGS:
             message = f"the YAML tag {excerpt(event.tag)} is not supported"
             raise self._failure(event, "invalid-yaml", message, "Remove it, or quote the value.")
+        self._written += 1
+        if self._written > MAX_WRITTEN_VALUES:
+            message = f"the file holds more than the limit of {MAX_WRITTEN_VALUES:,} keys and values"
+            raise self._failure(event, "too-large", message, "Split it.")
         size_before = self._size
         self._size += 1
         mark = event.start_mark

@@ -56,11 +56,8 @@ class Workers:
                     done.append(index)
             self._hang_up()
 
-        count = min(self._width, len(items))
-        threads = [threading.Thread(target=drain, args=(n % len(queues),), daemon=True) for n in range(count)]
         try:
-            for thread in threads:
-                thread.start()
+            threads = _start(min(self._width, len(items)), lambda number: drain(number % len(queues)))
             self._wait(threads, lambda: self._progress(label, len(done), len(items)))
         except KeyboardInterrupt:
             self._stop.set()
@@ -81,6 +78,20 @@ class Workers:
                     stopped_at = stopped_at or time.monotonic()
                     if time.monotonic() - stopped_at >= self.drain_seconds:
                         return
+
+
+def _start(count: int, target: Callable[[int], None]) -> list[threading.Thread]:
+    threads: list[threading.Thread] = []
+    for number in range(count):
+        thread = threading.Thread(target=target, args=(number,), daemon=True)
+        try:
+            thread.start()
+        except RuntimeError:  # a container's limit on threads: those that have started do the work
+            if threads:
+                break
+            raise
+        threads.append(thread)
+    return threads
 
 
 def _open_file_limit() -> int:
