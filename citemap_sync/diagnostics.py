@@ -39,6 +39,19 @@ class Failure(Exception):
         return cls(Diagnostic(code, message, fix, position))
 
 
+def internal_error(error: Exception) -> Diagnostic:
+    """It gives the place but not the exception's text, which could quote a token or a connector's parameters."""
+    if isinstance(error, MemoryError):
+        return Diagnostic("out-of-memory", "the run used up its memory", "Allow it more, or split the input.")
+    import traceback
+
+    ours = [f for f in traceback.extract_tb(error.__traceback__) if "citemap_sync" in f.filename][-1]
+    place = f"{ours.filename.rpartition('citemap_sync')[2][1:]}:{ours.lineno}"
+    return Diagnostic(
+        "internal-error", f"unexpected {type(error).__name__} at {place}", "This is a fault in citemap-sync."
+    )
+
+
 def has_errors(diagnostics: Iterable[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
 
@@ -59,4 +72,5 @@ def as_json(diagnostic: Diagnostic) -> dict[str, object]:
         "column": column or None,
         "details": list(diagnostic.details),
         "affects": list(diagnostic.affects),
+        "blocks_writes": diagnostic.blocks_writes,
     }

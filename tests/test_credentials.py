@@ -207,3 +207,20 @@ def test_an_endpoint_may_have_a_path_with_the_location_in_it(work, service):
     work.run("plan", "--endpoint", service.url + "/{location}/")
     assert service.requests[0].path.startswith("/global/v1/projects/")
     assert "Incorrect API endpoint" in work.run("plan", "--endpoint", service.url + "/eu", exits=1).out
+
+
+@pytest.mark.parametrize("fault", [error(503), error(429), (502, b"<html>")])
+@pytest.mark.parametrize("kind", ["service_account_file", "federation_file"])
+def test_a_passing_fault_of_the_token_server_is_retried(work, tokens, kind, fault):
+    issue = tokens.intercept
+    tokens.intercept = lambda request: issue(request) if tokens.requests[1:] else fault
+    work.run("plan", env=key_file(getattr(tokens, kind)(work)))
+    assert len(tokens.requests) == 2
+
+
+@pytest.mark.parametrize("status", [200, 403])
+@pytest.mark.parametrize("wrap", [bytes, lambda body: {"error": "denied", "error_description": body.decode()}])
+def test_a_token_server_that_echoes_the_request_leaks_nothing(work, tokens, status, wrap):
+    tokens.intercept = lambda request: (status, wrap(request.body))
+    run = work.run("plan", "--format", "json", env=key_file(tokens.federation_file(work)), exits=1)
+    assert (run.codes, "the-pipelines-jwt" in run.text) == (["no-token"], False)

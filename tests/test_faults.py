@@ -142,7 +142,7 @@ def test_an_outage_is_retried_by_the_first_wave_only_and_said_once(work, service
 def test_a_service_that_hangs_is_not_waited_on_for_every_connector(work, service):
     fleet(work, service, 200)
     service.intercept = lambda request: time.sleep(1)
-    assert work.run(*PLAN, "--parallelism", "8", "--timeout", "0.1", exits=1).codes == ["timeout"]
+    assert work.run(*PLAN, "--parallelism", "8", "--timeout", "0.1", exits=1).codes == ["timeout", "not-tried"]
     assert len(service.requests) <= 8 * 6
 
 
@@ -249,7 +249,7 @@ def test_a_signal_during_a_plan_ends_it_with_a_document(work, service):
 
 
 def test_the_token_and_the_other_parameters_appear_in_no_output_or_file(work, service):
-    private = {"instance_uri": "https://MARKER.example.com", "mcp_agent_instructions": "Say MARKER."}
+    private = {"instance_uri": "https://MARKER.example.com", "mcp_agent_instructions": 'Say "this".\nMARKER'}
     for name in "abcd":
         service.add(name, OLD, parameters=private, params={"secret": "MARKER-param"})
     work.manifest(NEW, *"abc")

@@ -95,7 +95,7 @@ class _Session:
         except (MCPError, TimeoutError) as error:
             return self.explain(error)
         wire = json.dumps(result.model_dump(mode="json", by_alias=True, exclude_unset=True))
-        document: dict[str, Any] = json.loads(redacted(wire, [json.dumps(s)[1:-1] for s in self._access.secrets]))
+        document: dict[str, Any] = json.loads(redacted(wire, self._access.secrets))
         return document
 
     async def _watch(self, response: httpx2.Response) -> None:

@@ -9,10 +9,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from citemap_sync.diagnostics import Failure
+from citemap_sync.mapping.model import is_valid_name
 from citemap_sync.service.errors import ServiceError
+from citemap_sync.text import excerpt
 
 TOKEN_VARIABLES = ("GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN")
 _RENEW_EARLY_SECONDS = 60
+_RENEW_AGAIN_SECONDS = 10
 
 
 class Identity(NamedTuple):
@@ -53,9 +56,12 @@ class Authorizer:
     def __init__(self, identity: Identity | None, quota_project: str | None) -> None:
         self._identity = identity
         self._quota_project = quota_project or (identity and identity.quota_project)
+        if self._quota_project and not is_valid_name("project", str(self._quota_project)):
+            message = f"the credentials' quota project {excerpt(str(self._quota_project))} is not a valid project"
+            raise Failure.of("invalid-project", message, "Check GOOGLE_CLOUD_QUOTA_PROJECT, or pass --quota-project.")
         self._lock = threading.Lock()
         self._token = ""
-        self._renew_at = -math.inf
+        self._renew_at = self._expires_at = -math.inf
         self._on_trial = False  # the token replaced a rejected one, and nothing has accepted it yet
         self._failure: tuple[ServiceError, float] | None = None
 
@@ -72,8 +78,12 @@ class Authorizer:
         try:
             self._token, lifetime = identity.fetch_token()
         except ServiceError as error:
+            if time.monotonic() + _RENEW_AGAIN_SECONDS < self._expires_at:  # the present token still serves
+                self._renew_at = time.monotonic() + _RENEW_AGAIN_SECONDS
+                return
             self._failure = error, time.monotonic()
             raise
+        self._expires_at = time.monotonic() + lifetime
         self._renew_at = time.monotonic() + max(lifetime - _RENEW_EARLY_SECONDS, lifetime / 2, 1)
 
     def headers(self, token: str, project: str) -> dict[str, str]:
@@ -94,5 +104,6 @@ class Authorizer:
                 return bool(token)
             if self._on_trial or not (self._identity and self._identity.renewable):
                 return False
-            self._on_trial, self._renew_at = True, -math.inf
+            self._on_trial = True
+            self._renew_at = self._expires_at = -math.inf
             return True

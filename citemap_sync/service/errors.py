@@ -1,5 +1,6 @@
 """Failed calls: the service's own message, the step that fixes it, and whether to try again."""
 
+import json
 import re
 import time
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ _PERMISSIONS = {
     "update": "discoveryengine.dataConnectors.update (in roles/discoveryengine.editor)",
 }
 # What differs between two replies with one cause: resource names and request identifiers.
-_PARTICULARS = re.compile(r"projects/\S+|[\w-]{24,}")
+_PARTICULARS = re.compile(r"projects/\S+|[\w-]{24,}|(?:Identifier:|denial ID) \S+")
 
 
 class ServiceError(Exception):
@@ -63,9 +64,9 @@ class TokenRenewed(ServiceError):
 
 def by_cause(failures: Iterable[tuple[str, ServiceError]]) -> list[Diagnostic]:
     """One diagnostic for each cause, naming all that it struck."""
-    groups: dict[tuple[str, str], tuple[ServiceError, list[str]]] = {}
+    groups: dict[tuple[str, str, str], tuple[ServiceError, list[str]]] = {}
     for subject, error in failures:
-        cause = error.code, _PARTICULARS.sub("", error.message + error.fix)
+        cause = error.code, _PARTICULARS.sub("", error.message), error.fix
         groups.setdefault(cause, (error, []))[1].append(subject)
     return [Diagnostic(e.code, e.message, e.fix, affects=tuple(subjects)) for e, subjects in groups.values()]
 
@@ -76,7 +77,10 @@ def from_reply(
     error = _error_object(body)
     details = [d for d in error["details"] if isinstance(d, dict)] if isinstance(error.get("details"), list) else []
     # Other bodies are never shown: a proxy's page can echo the request, token included.
-    said = redacted(str(error.get("message", "the reply is not an error from the API")), secrets)
+    said = str(error.get("message", "the reply is not an error from the API"))
+    if (denial := str(_metadata(details).get("uid", ""))) not in said:
+        said += f" (denial ID {denial})"
+    said = redacted(said, secrets)
     code, fix = _diagnosis(status, said, details, method, project)
     if not error and status < 500 and status not in (401, 408, 429):
         code, fix = "unexpected-reply", "Check --endpoint and any proxy on the way. Redirects are not followed."
@@ -84,7 +88,7 @@ def from_reply(
     return ServiceError(
         code,
         f"HTTP {status}: {shortened(said, 1000)}",
-        shortened(redacted(fix, secrets), 1000),
+        fix,
         status=status,
         transience=transience.get(code),
         retry_after=_requested_delay(retry_after, details),
@@ -92,8 +96,9 @@ def from_reply(
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
+    spellings = {form for s in secrets for form in (s, json.dumps(s)[1:-1], repr(s)[1:-1], *s.splitlines())}
     # Anything shorter is no secret, and would match ordinary words.
-    for secret in sorted((secret for secret in secrets if len(secret) >= 6), key=len, reverse=True):
+    for secret in sorted((form for form in spellings if len(form) >= 6), key=len, reverse=True):
         text = text.replace(secret, "[redacted]")
     return text
 
@@ -106,9 +111,13 @@ def _error_object(body: bytes) -> dict[str, Any]:
     return error if isinstance(error, dict) else {}
 
 
+def _metadata(details: list[dict[str, Any]]) -> dict[str, Any]:
+    return next((detail["metadata"] for detail in details if isinstance(detail.get("metadata"), dict)), {})
+
+
 def _diagnosis(status: int, said: str, details: list[dict[str, Any]], method: str, project: str) -> tuple[str, str]:
     reasons = [detail.get("reason") for detail in details]
-    metadata: dict[str, Any] = next((d["metadata"] for d in details if isinstance(d.get("metadata"), dict)), {})
+
     if status == 429:
         return "quota", "Try again later, lower --parallelism, or ask for more quota."
     if status == 408 or status >= 500:
@@ -121,18 +130,15 @@ def _diagnosis(status: int, said: str, details: list[dict[str, Any]], method: st
         return "no-quota-project", fix
     if "SERVICE_DISABLED" in reasons:
         # The API must be on in the project that is billed, which need not be the connector's.
-        consumer = re.fullmatch(r"projects/([\w.:-]+)", str(metadata.get("consumer")), re.ASCII)
+        consumer = re.fullmatch(r"projects/([\w.:-]+)", str(_metadata(details).get("consumer")), re.ASCII)
         project = consumer[1] if consumer else project
         return "api-disabled", f"Run: gcloud services enable discoveryengine.googleapis.com --project={project}"
     if "USER_PROJECT_DENIED" in reasons:
         fix = "Grant serviceusage.services.use (in roles/serviceusage.serviceUsageConsumer) on the quota project"
         return "quota-project-denied", f"{fix}, or name one that exists and that you may use with --quota-project."
     if "SECURITY_POLICY_VIOLATED" in reasons:
-        uid = f" The denial's ID is {metadata['uid']}" if "uid" in metadata else ""
-        return (
-            "vpc-service-controls",
-            f"Run inside the VPC Service Controls perimeter, or ask for an ingress rule.{uid}",
-        )
+        fix = "Run inside the VPC Service Controls perimeter, or ask for an ingress rule, quoting the denial's ID."
+        return "vpc-service-controls", fix
     if status == 403:
         fix = f"Grant {_PERMISSIONS[method]}. The service also answers this way when the resource does not exist."
         return "permission-denied", fix

@@ -3,22 +3,20 @@
 import logging
 import math
 import os
-import re
 import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 import google.auth
 from google.auth import _cloud_sdk, exceptions, external_account_authorized_user
 from google.auth.credentials import with_scopes_if_required
 from google.auth.transport.requests import Request
 from google.oauth2.credentials import Credentials as UserCredentials
-from requests import Session
 
 from citemap_sync.diagnostics import Failure, Position
-from citemap_sync.files import MIB, parse_json, read_bytes
+from citemap_sync.files import MIB, decode_json, parse_json, read_bytes
 from citemap_sync.service.errors import ServiceError, redacted
 from citemap_sync.text import shortened
 
@@ -40,20 +38,17 @@ def google_credentials(
 
         credentials = impersonated_credentials.Credentials(source, impersonate, _SCOPES)
         fix = f"Check that your own credentials work and hold roles/iam.serviceAccountTokenCreator on {impersonate}."
-    session = Session()
-    session.verify = os.environ.get("SSL_CERT_FILE") or True  # requests reads the other CA variables itself
-    request = partial(Request(session), timeout=timeout)
+    request = _WatchedRequest(timeout)
     unused = credentials.valid
 
     def fetch_token() -> tuple[str, float]:
         nonlocal unused
         try:
             if not unused:
+                request.last = None
                 credentials.refresh(request)
-        except (exceptions.GoogleAuthError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            transient = isinstance(error, exceptions.TransportError) or getattr(error, "retryable", False)
-            message = f"cannot get an access token: {redacted(_reason(error), [source.token or ''])}"
-            raise ServiceError("no-token", message, fix, transience="fault" if transient else None) from None
+        except Exception as error:  # on a reply that it does not expect, google-auth raises anything
+            raise request.explain(error, fix) from None
         unused = False
         expiry = credentials.expiry and credentials.expiry.replace(tzinfo=UTC)
         return str(credentials.token), (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
@@ -90,8 +85,48 @@ def _from_file(path: str) -> Any:
     raise Failure.of("invalid-credentials", f"cannot use the credentials file: {reason}", fix, Position(path))
 
 
+class _WatchedRequest(Request):
+    """Keeps the last exchange: google-auth's errors lose the status, and quote bodies that may echo a credential."""
+
+    def __init__(self, timeout: float) -> None:
+        super().__init__()
+        self.session.verify = os.environ.get("SSL_CERT_FILE") or True  # requests reads the other CA variables itself
+        self._timeout = timeout
+        self.last: tuple[Any, list[str]] | None = None
+
+    def __call__(self, url: str, method: str = "GET", body: Any = None, headers: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        self.last = None
+        reply = super().__call__(url, method, body, headers, **{**options, "timeout": self._timeout})  # type: ignore[no-untyped-call]
+        form = body.decode(errors="replace") if isinstance(body, bytes) else str(body or "")
+        sent = [value for name, value in parse_qsl(form) if name.endswith(("token", "secret", "assertion"))]
+        sent += [str(value).split()[-1] for name, value in (headers or {}).items() if name.lower() == "authorization"]
+        self.last = reply, sent
+        return reply
+
+    def explain(self, error: Exception, fix: str) -> ServiceError:
+        if self.last is None:
+            reason, is_passing = _reason(error), isinstance(error, exceptions.TransportError)
+        else:
+            reply, sent = self.last
+            reason = f"HTTP {reply.status}: {redacted(_oauth_message(reply.data), sent)}"
+            is_passing = reply.status in (408, 429) or reply.status >= 500
+        message = f"cannot get an access token: {shortened(reason, 500)}"
+        if is_passing:
+            return ServiceError(
+                "no-token", message, "Check the network and any proxy, and try again.", transience="fault"
+            )
+        return ServiceError("no-token", message, fix)
+
+
+def _oauth_message(body: bytes) -> str:
+    try:
+        reply = decode_json(body)
+        error = reply["error"]
+        return str(error["message"] if isinstance(error, dict) else f"{error} {reply.get('error_description', '')}")
+    except (ValueError, KeyError, TypeError):
+        return "the reply is not a token, or an error from a token service"
+
+
 def _reason(error: BaseException) -> str:
-    """The first argument and any message in the second, which is the token server's whole reply."""
-    summary, reply = (*error.args, "", "")[:2]
-    said = re.search(r'"message":\s*"([^"]*)"', str(reply))
-    return shortened(f"{summary}: {said[1]}" if said else str(error if isinstance(error, OSError) else summary), 500)
+    """Only the first argument: a second one is the data that could not be read."""
+    return str(error if isinstance(error, OSError) or not error.args else error.args[0])

@@ -70,14 +70,15 @@ class Http:
                 return Reply(response.status_code, bytes(received), response.headers.get("Retry-After"))
         except (httpx.RequestError, httpx.InvalidURL) as error:
             self.close()  # a failed handshake through a proxy would hold the pool's one place for good
-            raise _no_reply(error, url.split("/")[2], headers.get("Authorization", "").split()[1:]) from None
+            raise _no_reply(error, headers.get("Authorization", "").split()[1:]) from None
 
 
-def _no_reply(error: Exception, host: str, secrets: list[str]) -> ServiceError:
+def _no_reply(error: Exception, secrets: list[str]) -> ServiceError:
+    """It names no host, since it may be saved in a plan."""
     if isinstance(error, httpx.TimeoutException):
         fix = "Check the network, or raise --timeout."
-        return ServiceError("timeout", f"the request to {host} timed out", fix, transience="fault")
-    message = f"no reply from {host}: {redacted(str(error), secrets) or type(error).__name__}"
+        return ServiceError("timeout", "the request timed out", fix, transience="fault")
+    message = f"no reply: {redacted(str(error), secrets) or type(error).__name__}"
     if "CERTIFICATE_VERIFY_FAILED" in message:
         return ServiceError("untrusted-certificate", message, "Point SSL_CERT_FILE at your proxy's CA bundle.")
     return ServiceError("no-reply", message, "Check the network, HTTPS_PROXY and --endpoint.", transience="fault")

@@ -19,7 +19,8 @@ SECOND = 1.0
 _FAULT_ATTEMPTS = 5
 _QUOTA_ATTEMPTS = 8
 _DEADLINES = {"fault": 300, "quota": 300, "initializing": 120}
-_TIMEOUTS_BEFORE_SKIPPING = 3
+_SLOW_FAILURE = 0.5
+_SLOW_FAILURES_BEFORE_SKIPPING = 3
 _LONG_WAIT = 4
 
 
@@ -29,10 +30,10 @@ class Health:
     def __init__(self) -> None:
         self.answered_at = 0.0
         self.outage: ServiceError | None = None  # a call ran out of retries, and none has been answered since
-        self.timeouts = 0
+        self.slow_failures = 0
 
     def answered(self) -> None:
-        self.answered_at, self.outage, self.timeouts = time.monotonic(), None, 0
+        self.answered_at, self.outage, self.slow_failures = time.monotonic(), None, 0
 
 
 class Throttle:
@@ -80,13 +81,14 @@ class Retrier:
             raise Interrupted
 
     def run(self, location: str, kind: str, action: Callable[[], T]) -> T:
-        """In an outage a call gets one attempt, or none if calls time out, so long runs fail as soon as short."""
+        """In an outage a call gets one attempt, or none if calls fail slowly, so a long run fails fast."""
         health = self.health[location, kind]
-        if health.outage and health.timeouts >= _TIMEOUTS_BEFORE_SKIPPING:
-            raise health.outage.with_traceback(None)
+        if health.outage and health.slow_failures >= _SLOW_FAILURES_BEFORE_SKIPPING:
+            raise ServiceError("not-tried", "not tried, because this location keeps failing", health.outage.fix)
         attempts = _Attempts(health)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: isinstance(error, ServiceError) and bool(error.transience)),
+            before=attempts.start,
             wait=attempts.delay,
             stop=attempts.are_spent,
             before_sleep=self._before_sleep,
@@ -98,7 +100,7 @@ class Retrier:
         except ServiceError as error:
             if error.transience and not attempts.others_got_through:
                 health.outage = error
-                health.timeouts += error.code == "timeout"
+                health.slow_failures += error.code == "timeout" or attempts.last_took > _SLOW_FAILURE
                 self.throttle.stop_spacing()
             elif error.status and not error.transience:
                 health.answered()
@@ -124,12 +126,18 @@ class _Attempts:
         self._health = health
         self._failures: defaultdict[str | None, int] = defaultdict(int)
         self._failed_at = time.monotonic()
+        self._started_at = self._failed_at
         self.others_got_through = False
+        self.last_took = 0.0
+
+    def start(self, _state: tenacity.RetryCallState) -> None:
+        self._started_at = time.monotonic()
 
     def delay(self, state: tenacity.RetryCallState) -> float:
         error = _error(state)
         self.others_got_through = self._health.answered_at > self._failed_at
         self._failed_at = time.monotonic()
+        self.last_took = self._failed_at - self._started_at if error.transience == "fault" else 0
         if self.others_got_through:
             self._failures["quota"] = 0  # the quota refills, so this call's turn will come
         self._failures[error.transience] += 1

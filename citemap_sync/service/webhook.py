@@ -22,7 +22,7 @@ def notify(text: str) -> list[Diagnostic]:
     except Failure as failure:
         return list(failure.diagnostics)
     except ServiceError as error:
-        problem = error.code.replace("-", " ")  # its message would name the host
+        problem = error.code.replace("-", " ")  # its message may quote the URL
     else:
         if 200 <= reply.status < 300:
             return []

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from citemap_sync.diagnostics import internal_error
 from citemap_sync.service.errors import Interrupted, ServiceError
 
 T = TypeVar("T")
@@ -36,7 +37,6 @@ class Workers:
             by_location[location(item)].append(index)
         queues = list(by_location.values())
         done: list[int] = []
-        crashes: list[Exception] = []
 
         def drain(first: int) -> None:
             # A worker stays with one location, and so one connection, while that has work.
@@ -50,9 +50,9 @@ class Workers:
                         results[index] = work(items[index])
                     except ServiceError as error:
                         results[index] = error.with_traceback(None)
-                    except Exception as error:
-                        crashes.append(error)
-                        self._stop.set()
+                    except Exception as error:  # an apply must still report what it wrote
+                        fault = internal_error(error)
+                        results[index] = ServiceError(fault.code, fault.message, fault.fix)
                     done.append(index)
             self._hang_up()
 
@@ -64,8 +64,6 @@ class Workers:
             raise
         finally:
             self._progress(label, len(items), len(items))
-        if crashes:
-            raise crashes[0]
         return list(results)
 
     def _wait(self, threads: list[threading.Thread], tick: Callable[[], None]) -> None:
