@@ -10,7 +10,10 @@ _ANYWHERE = {
     r"^(<{7}|={7}|>{7})": "is left from a merge conflict: resolve it",
     r"^\s*```": "is a Markdown fence: delete it",
 }
-_IN_YAML = {r"^ *\t": "is indented with a tab: use spaces"}
+_IN_YAML = {
+    r"^ *\t": "is indented with a tab: use spaces",
+    r"\\u[dD][89abAB]": "holds a JSON surrogate pair, which YAML cannot read: write the character itself",
+}
 _IN_JSON = {
     r"^,?\s*[]}]": "has a comma before a closing bracket, or a value missing",
     r"^(//|/\*|#)": "holds a comment, which JSON does not allow",

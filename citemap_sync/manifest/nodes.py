@@ -163,5 +163,7 @@ class _Builder:
             if not isinstance(source, Map):
                 fix = "Give it an alias of a map, such as <<: *base."
                 raise Failure.of("invalid-yaml", '"<<" can only merge maps', fix, source.at(self._path))
-            node.keys, node.values = {**source.keys, **node.keys}, {**source.values, **node.values}
+            for name, written in source.keys.items():
+                if name not in keys:
+                    keys[name], values[name] = written, source.values[name]
         return node

@@ -1,14 +1,17 @@
 """From one YAML document to a manifest."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
+from citemap_sync.diagnostics import Diagnostic
 from citemap_sync.manifest.model import Connector, DeclaredMapping, Manifest, RecordedTest
 from citemap_sync.manifest.nodes import Map, Node, Scalar
 from citemap_sync.manifest.read_tests import read_tests
 from citemap_sync.manifest.shapes import Shapes
 from citemap_sync.mapping.lints import PASTED_CHARACTER_CODES, lint
-from citemap_sync.mapping.model import NAME_FIXES, ConnectorId, Mapping, as_typed, is_valid_name
-from citemap_sync.mapping.rules import name_entry, violations
+from citemap_sync.mapping.model import NAME_FIXES, ROLES, ConnectorId, Mapping, as_typed, is_valid_name
+from citemap_sync.mapping.rules import Finding, name_entry, violations
 from citemap_sync.text import CURLY_QUOTES, excerpt, is_invisible
 
 MAPPING_KEY = "citation_mappings"
@@ -16,6 +19,7 @@ MANIFEST_KEYS = (MAPPING_KEY, "connectors", "tests")
 CONNECTOR_KEYS = (*ConnectorId._fields, MAPPING_KEY)
 
 _CONNECTOR_EXAMPLE = "prod: {project: my-project, location: global, collection: my-collection}"
+_SLIP = re.compile(rf",$| (?:{'|'.join(ROLES)}):")
 _OTHER_FILES = {
     "format_version": ("a saved plan", "Apply it with: citemap-sync apply --plan FILE."),
     "actionConfig": ("a whole connector", "Copy only its citation_mappings block, or run citemap-sync import."),
@@ -50,9 +54,13 @@ class Reader:
         tests = read_tests(self.test_shapes, values["tests"], labels) if "tests" in values else []
         has_unknown_keys = bool(values.keys() - set(MANIFEST_KEYS))
         connectors = []
-        for_all = tuple(tests) if all(test.labels is None for test in tests) else None
+        for_all = tuple(test for test in tests if test.labels is None)
+        narrowed: dict[str, list[RecordedTest]] = {}
+        for test in tests:
+            for name in test.labels or ():
+                narrowed.setdefault(name, []).append(test)
         for label, entry in labelled:
-            own_tests = for_all or tuple(test for test in tests if test.labels is None or label.text in test.labels)
+            own_tests = (*for_all, *narrowed[label.text]) if label.text in narrowed else for_all
             connector = self._connector(label, entry, mapping, own_tests, MAPPING_KEY in values or has_unknown_keys)
             if connector:
                 connectors.append(connector)
@@ -112,12 +120,14 @@ class Reader:
             # The stand-in keeps an unreadable entry from also being reported as having no uri.
             value[tool] = {role: _pointer(p) for role, p in entry.values.items()} if entry else {"uri": ""}
         mapping = DeclaredMapping(value, self.shapes.path, tools)
-        faults.extend(mapping.diagnose(finding, "error") for finding in violations(value))
+        for finding in violations(value):
+            self.shapes.fault(mapping.written_at(finding), finding.code, finding.message, finding.fix)
         if len(faults) == faults_before:
             for finding in lint(value):
                 written = mapping.written_at(finding)
                 pasted = finding.code in PASTED_CHARACTER_CODES and _may_be_accident(written)
                 faults.append(mapping.diagnose(finding, "warning")._replace(blocks_writes=pasted))
+            faults += _typing_slips(mapping)
         return mapping
 
 
@@ -125,6 +135,17 @@ def _pointer(node: Node) -> Any:
     if isinstance(node, Scalar):
         return None if node.is_null else node.text
     return node
+
+
+def _typing_slips(mapping: DeclaredMapping) -> Iterator[Diagnostic]:
+    """YAML takes a stray comma, or an over-indented next line, into an unquoted pointer."""
+    for tool, entry in mapping.value.items():
+        for role, pointer in entry.items():
+            if _SLIP.search(pointer):
+                message = f"the pointer {excerpt(pointer)} seems to have taken in a comma or the next line"
+                finding = Finding("typing-slip", message, "Correct it, or quote it if you mean it.", (tool, role), True)
+                if isinstance(node := mapping.written_at(finding), Scalar) and node.plain:
+                    yield mapping.diagnose(finding, "warning")._replace(blocks_writes=True)
 
 
 def _may_be_accident(node: Node) -> bool:

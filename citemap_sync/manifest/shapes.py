@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 
-from citemap_sync.diagnostics import Diagnostic
+from citemap_sync.diagnostics import Diagnostic, Failure
 from citemap_sync.manifest.nodes import Map, Node, Scalar, Sequence
 from citemap_sync.text import did_you_mean, excerpt
+
+MAX_ERRORS = 1000
 
 
 def describe(node: Node) -> str:
@@ -17,9 +19,14 @@ class Shapes:
     def __init__(self, path: str) -> None:
         self.path = path
         self.faults: list[Diagnostic] = []
+        self._errors = 0
 
     def fault(self, node: Node, code: str, message: str, fix: str) -> None:
         self.faults.append(Diagnostic(code, message, fix, node.at(self.path)))
+        self._errors += 1
+        if self._errors >= MAX_ERRORS:
+            message = f"reading stopped at the limit of {MAX_ERRORS:,} errors"
+            raise Failure.of("too-many-errors", message, "Fix these first.", node.at(self.path))
 
     def map(self, node: Node, name: str, fix: str) -> Map | None:
         if isinstance(node, Map):
