@@ -12,7 +12,7 @@ from pathlib import Path
 from citemap_sync.diagnostics import Failure
 from citemap_sync.mapping.model import ConnectorId, as_typed, is_valid_name
 from citemap_sync.reconcile.model import Change
-from citemap_sync.reconcile.undo import save_undo
+from citemap_sync.reconcile.undo import UndoFile
 from citemap_sync.service.client import Client, Settings
 from citemap_sync.service.errors import ServiceError
 from citemap_sync.text import inert
@@ -83,7 +83,7 @@ def main():
     settings = Settings(**{name: os.environ.get(f"CITEMAP_SYNC_{name.upper()}") or None for name in names})
     client = Client(settings, say, lambda *_: None)
     original = client.get(connector).mapping
-    backup, _ = save_undo([Change("acceptance/scratch", connector, "change", original, TRIAL)], None)
+    backup = UndoFile([Change("acceptance/scratch", "acceptance", connector, "change", original, TRIAL)], None).path
     say(f'The original mapping is kept under "after" in {backup}')
     try:
         with tempfile.TemporaryDirectory() as folder:

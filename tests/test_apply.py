@@ -230,3 +230,30 @@ def test_files_of_format_version_1_still_apply(work, service):
     assert service.mapping("a") == NEW
     work.run("apply", "--plan", ROOT / "tests/data/undo-v1.json")
     assert service.mapping("a") == OLD
+
+
+@pytest.mark.usefixtures("drifted")
+def test_a_redirected_plan_has_the_same_guards_as_a_saved_one(work, service):
+    work.write("plan.json", work.run("plan", "--exclude", "wiki/bb", "--format", "json").out)
+    assert "matches no connector" in work.run("apply", "--plan", "plan.json", exits=1).err
+    assert service.patches == []
+
+
+@pytest.mark.usefixtures("drifted")
+def test_a_files_name_selects_all_its_connectors_in_a_saved_plan(work, service):
+    work.manifest(NEW, connectors={"prod/eu": {"project": "acme", "location": "global", "collection": "a"}})
+    work.manifest(NEW, "b", name="other")
+    work.run("plan", "--out", "plan.json")
+    assert work.run("apply", "--plan", "plan.json", "--exclude", "wiki", "--format", "json").outcomes == {
+        "b": "applied"
+    }
+
+
+@pytest.mark.usefixtures("drifted")
+def test_an_apply_that_wrote_nothing_leaves_the_earlier_undo_file_in_place(work, service):
+    work.run(*APPLY, "--undo-file", "undo.json")
+    earlier = work.read("undo.json")
+    work.manifest(OLD, "a", "b")
+    service.fail("PATCH", error(403), error(403))
+    assert work.run(*APPLY, "--undo-file", "undo.json", exits=1).json["undo_file"] is None
+    assert (work.read("undo.json"), list(work.path.glob("undo.*.json"))) == (earlier, [])

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -46,7 +47,7 @@ def test_a_connector_made_in_the_console_is_listed_as_unmanaged_and_never_touche
     unmanaged = work.run("drift", "--unmanaged", "--format", "json", exits=2).json["unmanaged"]
     assert unmanaged == [{"project": "acme", "location": "eu", "collection": "console"}]
     service.intercept = lambda request: error(403) if "/locations/us/" in request.path else None
-    assert "cannot list" in work.run("drift", "--unmanaged", exits=1).out
+    assert "1 or more unmanaged" in work.run("drift", "--unmanaged", exits=1).out
     work.run("apply", "--auto-approve")
     assert service.patches == []
 
@@ -92,3 +93,18 @@ def test_the_message_is_short_and_mentions_no_one(work, service, chat):
     work.run("drift", exits=2)
     text = posted(chat)
     assert (set(text) & set("<>@"), text.count("```"), len(text) < 4000) == (set(), 2, True)
+
+
+def test_the_webhook_also_hears_of_a_bad_setting(work, chat):
+    work.manifest(NEW)
+    work.run("drift", env={"CITEMAP_SYNC_QUOTA_PROJECT": "not a project"}, exits=1)
+    assert "not a valid project" in posted(chat)
+
+
+def test_connectors_that_hang_do_not_hide_an_unmanaged_one(work, service):
+    for name in "abcd":
+        service.add(name, NEW)
+    work.manifest(NEW, *"abc")
+    work.hurry()
+    service.intercept = lambda request: time.sleep(1) if request.collection in ("a", "b", "c") else None
+    assert "1 unmanaged" in work.run("drift", "--unmanaged", "--timeout", "0.4", exits=1).out

@@ -19,7 +19,9 @@ from citemap_sync.text import counted
 )
 @click.option("--location", multiple=True, type=Name("location"), help="Default: global, us and eu. Repeats.")
 @click.option("--collection", multiple=True, type=Name("collection"), help="Take this one, without listing. Repeats.")
-@click.option("--out", metavar="DIR", callback=options.not_blank, help="Write files here. Default: standard output.")
+@click.option(
+    "--out", metavar="DIR", callback=options.path_to_write, help="Write files here. Default: standard output."
+)
 @options.connection
 def import_(project: Names, location: Names, collection: Names, out: str | None, **settings: Any) -> int:
     """Write manifests for live custom MCP connectors.
@@ -34,8 +36,8 @@ def import_(project: Names, location: Names, collection: Names, out: str | None,
     from citemap_sync.reconcile import adopt
     from citemap_sync.reconcile.discover import discover, look_up
 
-    if out and os.path.exists(out) and not os.path.isdir(out):
-        raise click.UsageError("--out takes a folder, and this is a file.")
+    if out and not os.path.isdir(out) and (os.path.exists(out) or out.lower().endswith((".yaml", ".yml"))):
+        raise click.UsageError("--out takes a folder. For one file, leave it out and redirect the output.")
     declared = adopt.declared_in(out) if out else set()
     sites = list({(each, place): None for each in project for place in location or MAIN_LOCATIONS})
     client = options.connect(settings)

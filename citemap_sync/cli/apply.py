@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 )
 @click.option("--auto-approve", is_flag=True, help="Do not ask.")
 @click.option("--allow-remove", is_flag=True, help="Let --auto-approve drop live tool entries.")
-@click.option("--undo-file", metavar="FILE", callback=options.not_blank, help="Default: a new file in .citemap-sync/.")
+@click.option(
+    "--undo-file", metavar="FILE", callback=options.path_to_write, help="Default: a new file in .citemap-sync/."
+)
 @options.output_format("text", "json", "markdown")
 @options.selection
 @options.connection
@@ -63,6 +65,8 @@ def apply(
         raise click.UsageError("Give manifests or --plan, not both.")
     if plan_file:
         saved = load_plan(plan_file, selection)
+        if unread := len(saved.changes) - len(saved.due):
+            console.say(f"{counted(unread, 'connector')} in sync when this plan was made will not be read again.")
         applied = recheck(client := options.connect(settings), saved)
     else:
         desired = read_desired(paths or options.DEFAULT_PATHS, selection, to_write=True)
@@ -81,7 +85,7 @@ def apply(
             applied = refused(plan, objection)
         else:
             _stop_on_signals(client)
-            applied = write_all(client, plan, undo_file)
+            applied = write_all(client, plan, undo_file, console.say)
     undo_command = f"citemap-sync apply --plan {shlex.quote(applied.undo_file or '')}{options.repeated(settings)}"
     _show(applied, output_format, undo_command)
     return int(has_errors(applied.diagnostics))

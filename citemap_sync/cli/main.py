@@ -19,7 +19,7 @@ from citemap_sync.cli.emulator import emulator
 from citemap_sync.cli.manifests import schema, validate
 from citemap_sync.cli.plan import drift, plan
 from citemap_sync.cli.recordings import record, test
-from citemap_sync.diagnostics import Diagnostic, Failure
+from citemap_sync.diagnostics import Diagnostic, Failure, internal_error
 
 
 class _InWorkOrder(click.Group):
@@ -73,18 +73,14 @@ def _run(arguments: list[str]) -> int:
         diagnostics = (Diagnostic("usage", error.format_message(), fix),)
     except (click.Abort, KeyboardInterrupt):
         diagnostics = (Diagnostic("interrupted", "the run was interrupted, and no connector was written"),)
-    except MemoryError:
-        diagnostics = (Diagnostic("out-of-memory", "the run used up its memory", "Allow it more, or split the input."),)
     except Exception as error:
-        if os.environ.get("CITEMAP_SYNC_TRACEBACK"):
-            raise
-        # The exception's text is left out, since it could quote a token or a connector's parameters.
-        fix = "This is a fault in citemap-sync. CITEMAP_SYNC_TRACEBACK=1 shows where."
-        diagnostics = (Diagnostic("internal-error", f"unexpected {type(error).__name__}", fix),)
+        diagnostics = (internal_error(error),)
     try:
         _report(arguments, diagnostics)
     except Failure as failure:
         console.warn(failure.diagnostics)
+    except KeyboardInterrupt:
+        console.warn(diagnostics)
     return 1
 
 
@@ -93,6 +89,11 @@ def _report(arguments: list[str], diagnostics: tuple[Diagnostic, ...]) -> None:
     words = [word for argument in arguments for word in argument.split("=", 1)]
     output_format = [None, *(value for flag, value in pairwise(words) if flag == "--format")][-1]
     command = next((word for word in words if word in cli.commands), "usage")
+    if command == "drift" and os.environ.get("CITEMAP_SYNC_WEBHOOK_URL"):
+        from citemap_sync.report.chat import failure_message
+        from citemap_sync.service.webhook import notify
+
+        diagnostics += tuple(notify(failure_message(diagnostics)))
     console.warn(diagnostics)
     if output_format == "json":
         from citemap_sync.json_text import document

@@ -49,6 +49,12 @@ def not_blank(_context: click.Context, _parameter: click.Parameter, value: str |
     return value
 
 
+def path_to_write(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value == "-":
+        raise click.BadParameter("give a path, not standard output.")
+    return not_blank(context, parameter, value)
+
+
 def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):

@@ -19,7 +19,7 @@ _FORMATS = ("text", "json", "markdown", "github")
 
 @click.command()
 @options.paths
-@click.option("--out", metavar="FILE", callback=options.not_blank, help="Save the plan for apply --plan.")
+@click.option("--out", metavar="FILE", callback=options.path_to_write, help="Save the plan for apply --plan.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit 2 when there are changes.")
 @options.output_format(*_FORMATS)
 @options.selection
@@ -67,8 +67,6 @@ def _void_earlier_plan(path: str) -> None:
     from citemap_sync.reconcile.model import Plan
     from citemap_sync.reconcile.plan_file import save_plan, saved_kind
 
-    if path == "-":
-        raise click.UsageError("--out takes a file. For standard output, use --format json.")
     if os.path.isfile(path) and os.path.getsize(path):
         if saved_kind(path) != "plan":
             message = "this file exists and is not a saved plan, so it is not overwritten"
@@ -97,15 +95,12 @@ def drift(paths: Names, unmanaged: bool, output_format: str, target: Names, excl
     from citemap_sync.reconcile.desired import read_desired
     from citemap_sync.reconcile.discover import with_unmanaged
     from citemap_sync.reconcile.plan import make_plan
-    from citemap_sync.report.chat import drift_message, failure_message
+    from citemap_sync.report.chat import drift_message
     from citemap_sync.service.webhook import notify
 
-    try:
-        desired = read_desired(paths or options.DEFAULT_PATHS, Selection(target, exclude), tests=False)
-        client = options.connect(settings)
-        result = make_plan(client, desired, "drift")
-    except Failure as failure:
-        raise Failure(*failure.diagnostics, *notify(failure_message(failure.diagnostics))) from None
+    desired = read_desired(paths or options.DEFAULT_PATHS, Selection(target, exclude), tests=False)
+    client = options.connect(settings)
+    result = make_plan(client, desired, "drift")
     if unmanaged:
         result = with_unmanaged(client, result, {connector.id for connector in desired.declared})
     if result.is_out_of_sync or has_errors(result.diagnostics):

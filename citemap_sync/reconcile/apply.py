@@ -1,10 +1,12 @@
 """Carries out a plan."""
 
+from collections.abc import Callable
+
 from citemap_sync.diagnostics import Diagnostic, Failure, Position
 from citemap_sync.mapping.model import ConnectorId
 from citemap_sync.reconcile.model import Applied, Change, Outcome, Plan, Result, Status
 from citemap_sync.reconcile.plan import read_all
-from citemap_sync.reconcile.undo import narrow_undo, save_undo
+from citemap_sync.reconcile.undo import UndoFile
 from citemap_sync.reconcile.write import STALE, Write
 from citemap_sync.service.client import Client
 from citemap_sync.service.errors import ServiceError, by_cause
@@ -60,17 +62,14 @@ def removal_guard(plan: Plan) -> Diagnostic | None:
     )
 
 
-def write_all(client: Client, plan: Plan, undo_path: str | None) -> Applied:
+def write_all(client: Client, plan: Plan, undo_path: str | None, announce: Callable[[str], None]) -> Applied:
     try:
-        undo_file, moved = save_undo(plan.due, undo_path)
+        undo = UndoFile(plan.due, undo_path)
     except Failure as failure:
         return refused(
             plan, *(d._replace(message=f"no undo file, so no write: {d.message}") for d in failure.diagnostics)
         )
-    diagnostics = list(plan.diagnostics)
-    if moved:
-        message = f"the earlier undo file was moved to {moved}"
-        diagnostics.append(Diagnostic("undo-moved", message, position=Position(undo_file), severity="note"))
+    announce(f"Saved the undo file {undo.path}")  # now, in case the run is killed
 
     writes = [Write(client, change) for change in plan.due]
     replies = client.workers.map("Applying", Write.run, writes, location=lambda write: write.change.id.location)
@@ -78,13 +77,14 @@ def write_all(client: Client, plan: Plan, undo_path: str | None) -> Applied:
         write.change.address: write.cut_short(reply) if isinstance(reply, ServiceError) else reply
         for write, reply in zip(writes, replies, strict=True)
     }
-    diagnostics += by_cause((address, result.error) for address, result in results.items() if result.error)
+    errors = by_cause((address, result.error) for address, result in results.items() if result.error)
+    diagnostics = [*plan.diagnostics, *errors]
 
     touched = [write.change for write in writes if write.may_have_landed]
     if len(touched) < len(writes):
-        try:
-            narrow_undo(touched, undo_file)
-        except Failure as failure:
-            diagnostics += failure.diagnostics
+        undo.narrow(touched)
+    if undo.earlier:
+        message = f"the earlier undo file was moved to {undo.earlier}"
+        diagnostics.append(Diagnostic("undo-moved", message, position=Position(undo.path), severity="note"))
     in_order = [results.get(change.address) or Result(change, "unchanged") for change in plan.changes]
-    return Applied(plan, in_order, diagnostics, undo_file if touched else None)
+    return Applied(plan, in_order, diagnostics, undo.path if touched else None)

@@ -23,7 +23,11 @@ class Discovery(NamedTuple):
 def with_unmanaged(client: Client, plan: Plan, declared: Collection[ConnectorId]) -> Plan:
     sites = {(c.id.project, location): None for c in plan.changes for location in (*MAIN_LOCATIONS, c.id.location)}
     discovery = discover(client, list(sites), declared)
-    return plan._replace(unmanaged=sorted(discovery.found), diagnostics=plan.diagnostics + discovery.diagnostics)
+    return plan._replace(
+        unmanaged=sorted(discovery.found),
+        unmanaged_is_complete=not discovery.diagnostics,
+        diagnostics=plan.diagnostics + discovery.diagnostics,
+    )
 
 
 def discover(client: Client, sites: list[Site], declared: Collection[ConnectorId]) -> Discovery:

@@ -16,6 +16,7 @@ OUTCOMES: tuple[Outcome, ...] = ("applied", "unchanged", "stale", "failed", "unc
 
 class Change(NamedTuple):
     address: str
+    file: str  # the manifest's part of the address
     id: ConnectorId
     status: Status
     before: Mapping  # means nothing where the status is "error"
@@ -24,10 +25,6 @@ class Change(NamedTuple):
     impacts: tuple[Impact, ...] = ()
     created: str | None = None
     updated: str | None = None
-
-    @property
-    def file(self) -> str:
-        return self.address.rpartition("/")[0]
 
     @property
     def removals(self) -> list[str]:
@@ -39,6 +36,7 @@ class Plan(NamedTuple):
     changes: list[Change]
     diagnostics: list[Diagnostic]
     unmanaged: list[ConnectorId] | None = None  # None where nobody looked
+    unmanaged_is_complete: bool = False
 
     @property
     def due(self) -> list[Change]:

@@ -21,6 +21,7 @@ def read_all(
     client: Client, wanted: Sequence[tuple[ConnectorId, Mapping | None]]
 ) -> list[LiveConnector | ServiceError]:
     """Reads connectors, each with the mapping that it probably holds. Equal values end up as one object, for memory."""
+    client.retrier.health.clear()  # a location that was given up on earlier gets another chance
     mappings: dict[str, Mapping] = {}
     tool_sets: dict[frozenset[str], frozenset[str]] = {}
 
@@ -52,7 +53,7 @@ def make_plan(client: Client, desired: Desired, kind: Literal["plan", "drift"]) 
     changes = []
     for connector, live in replies:
         after = connector.mapping.value
-        change = Change(connector.address, connector.id, "error", {}, after, connector.position)
+        change = Change(connector.address, connector.file, connector.id, "error", {}, after, connector.position)
         if isinstance(live, LiveConnector):
             change = change._replace(status="in_sync", before=live.mapping, created=live.created, updated=live.updated)
             if live.mapping != after:

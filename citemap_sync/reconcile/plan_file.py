@@ -32,6 +32,7 @@ def plan_document(plan: Plan) -> dict[str, Any]:
         connectors.append(
             {
                 "address": change.address,
+                "manifest": change.file,
                 **change.id._asdict(),
                 "status": change.status,
                 "before": None if change.status == "error" else change.before,
@@ -98,6 +99,8 @@ def _applicable_kind(document: Any) -> Literal["plan", "undo"]:
         raise ValueError('"diagnostics" is not a list of objects')
     if document.get("ok") is not True or any(note.get("severity") == "error" for note in notes):
         raise ValueError("it recorded errors", f"Fix them. {_PLAN_AGAIN}")
+    if blocker := next((note for note in notes if note.get("blocks_writes")), None):
+        raise ValueError(f"it recorded that {shortened(str(blocker.get('message')), 300)}", f"Fix that. {_PLAN_AGAIN}")
     return "plan" if document["kind"] == "plan" else "undo"
 
 
@@ -117,8 +120,8 @@ def _changes(entries: Any, checked: bool) -> list[Change]:
 
 def _change(entry: Any, previous: Change | None, checked: bool) -> Change:
     """An undo plan is not `checked`: it puts back what the service held, whatever today's rules say."""
-    if not isinstance(entry, dict) or not isinstance(entry.get("address"), str):
-        raise ValueError("has no address")
+    if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in ("address", "manifest")):
+        raise ValueError('lacks its "address" or "manifest"')
     for part in ConnectorId._fields:
         if not isinstance(name := entry.get(part), str) or not is_valid_name(part, name):
             raise ValueError(f"has the invalid {part} {excerpt(str(name))}")
@@ -128,7 +131,14 @@ def _change(entry: Any, previous: Change | None, checked: bool) -> Change:
     status: Literal["in_sync", "change"] = "in_sync" if before == after else "change"
     if entry.get("status") != status:
         raise ValueError(f'has mappings that do not fit its "status", which would be "{status}"')
-    return Change(entry["address"], ConnectorId(*(entry[part] for part in ConnectorId._fields)), status, before, after)
+    return Change(
+        entry["address"],
+        entry["manifest"],
+        ConnectorId(*(entry[part] for part in ConnectorId._fields)),
+        status,
+        before,
+        after,
+    )
 
 
 def _mapping(entry: dict[str, Any], side: str, previous: Change | None) -> Mapping:

@@ -39,23 +39,29 @@ def cases(manifests: Iterable[Manifest], selected: Iterable[Connector]) -> Itera
     for manifest in (manifest for manifest in manifests if manifest.tests):
         if manifest.mapping and not manifest.connectors:
             yield from (Case(test, manifest.mapping.value, ()) for test in manifest.tests)
-        by_mapping: dict[int, list[Connector]] = {}
-        for connector in manifest.connectors:
-            if connector.position in positions:
-                by_mapping.setdefault(id(connector.mapping), []).append(connector)
+        by_label = {c.label: c for c in manifest.connectors if c.position in positions}
+        everyone = _by_mapping(by_label.values())
         for test in manifest.tests:
-            yield from _distinct_cases(test, by_mapping.values())
+            narrowed = (by_label[label] for label in sorted(test.labels or ()) if label in by_label)
+            yield from _distinct_cases(test, everyone if test.labels is None else _by_mapping(narrowed))
 
 
-def _distinct_cases(test: RecordedTest, groups: Iterable[list[Connector]]) -> Iterator[Case]:
+def _by_mapping(connectors: Iterable[Connector]) -> list[list[Connector]]:
+    groups: dict[int, list[Connector]] = {}
+    for connector in connectors:
+        groups.setdefault(id(connector.mapping), []).append(connector)
+    return list(groups.values())
+
+
+def _distinct_cases(test: RecordedTest, groups: list[list[Connector]]) -> Iterator[Case]:
     """Mappings that agree on the test's tool are one case."""
-    by_entry: dict[object, list[Connector]] = {}
+    by_entry: dict[object, list[list[Connector]]] = {}
     for group in groups:
-        if group := group if test.labels is None else [c for c in group if c.label in test.labels]:
-            entry = effective_entry(group[0].mapping.value, test.tool)
-            by_entry.setdefault(None if entry is None else frozenset(entry.items()), []).extend(group)
-    for group in by_entry.values():
-        yield Case(test, group[0].mapping.value, tuple(c.address for c in group) if len(by_entry) > 1 else ())
+        entry = effective_entry(group[0].mapping.value, test.tool)
+        by_entry.setdefault(None if entry is None else frozenset(entry.items()), []).append(group)
+    for alike in by_entry.values():
+        addresses = tuple(c.address for group in alike for c in group) if len(by_entry) > 1 else ()
+        yield Case(test, alike[0][0].mapping.value, addresses)
 
 
 def judged(case: Case, shortfalls: Iterable[str], result: Evaluation, response: Response) -> Verdict:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import count
 
 from citemap_sync.diagnostics import Failure, Position
@@ -12,23 +13,33 @@ from citemap_sync.reconcile.plan_file import save_plan, saved_kind
 UNDO_FOLDER = ".citemap-sync"
 
 
-def save_undo(changes: Iterable[Change], path: str | None) -> tuple[str, str | None]:
-    """Returns the file's path, and where an earlier undo file at that path was moved."""
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    path = path or os.path.join(UNDO_FOLDER, f"undo-{stamp}-{os.urandom(3).hex()}.json")
-    is_blank = os.path.isfile(path) and os.path.getsize(path) == 0  # as mktemp leaves it
-    moved = _move_aside(path) if os.path.exists(path) and not is_blank else None
-    save_plan(_inverse(changes), path, replace=is_blank)
-    return path, moved
+class UndoFile:
+    """Making one puts it on disk. An earlier undo file at its path is moved aside."""
 
+    def __init__(self, changes: Iterable[Change], path: str | None) -> None:
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        self.path = path = path or os.path.join(UNDO_FOLDER, f"undo-{stamp}-{os.urandom(3).hex()}.json")
+        is_blank = os.path.isfile(path) and os.path.getsize(path) == 0  # as mktemp leaves it
+        self.earlier = _move_aside(path) if os.path.exists(path) and not is_blank else None
+        save_plan(_inverse(changes), path, replace=is_blank)
 
-def narrow_undo(changes: Iterable[Change], path: str) -> None:
-    """A connector that we never wrote must not be reverted, nor make the undo stale."""
-    save_plan(_inverse(changes), path, replace=True)
+    def narrow(self, changes: list[Change]) -> None:
+        """A connector that we never wrote must not be reverted, nor make the undo stale."""
+        # If this fails the wider file stays, and that still undoes every write.
+        with suppress(Failure, OSError):
+            if changes:
+                save_plan(_inverse(changes), self.path, replace=True)
+            elif self.earlier:
+                os.replace(self.earlier, self.path)
+                self.earlier = None
+            else:
+                os.unlink(self.path)
 
 
 def _inverse(changes: Iterable[Change]) -> Plan:
-    return Plan("undo", [Change(c.address, c.id, "change", before=c.after, after=c.before) for c in changes], [])
+    return Plan(
+        "undo", [Change(c.address, c.file, c.id, "change", before=c.after, after=c.before) for c in changes], []
+    )
 
 
 def _move_aside(path: str) -> str:

@@ -49,7 +49,7 @@ class _Comment:
 
 def _diff_line(text: str) -> str:
     """Hosts colour a line by its first column. No foreign text stands there, and no backtick can close the fence."""
-    text = inert(shortened(text, 600)).replace("`", "\\u0060").replace("<!--", "\\u003c!--")
+    text = inert(shortened(text, 1100)).replace("`", "\\u0060").replace("<!--", "\\u003c!--")
     body = text.lstrip(" ")
     mark = {"+ ": "+", "- ": "-", "~ ": "!"}.get(body[:2])
     return f"{mark} {text[: -len(body)]}{body[2:]}" if mark else f"  {text}"

@@ -23,7 +23,8 @@ def summary(plan: Plan) -> str:
     is_drift = plan.kind == "drift"
     parts = [f"{totals['change']:,} {'drifted' if is_drift else 'to change'}", f"{totals['in_sync']:,} in sync"]
     parts += [f"{totals['error']:,} unreadable"] if totals["error"] else []
-    parts += [f"{len(plan.unmanaged):,} unmanaged"] if plan.unmanaged is not None else []
+    if plan.unmanaged is not None:
+        parts.append(f"{len(plan.unmanaged):,}{'' if plan.unmanaged_is_complete else ' or more'} unmanaged")
     text = f"{'Drift' if is_drift else 'Plan'}: {', '.join(parts)}."
     if totals["removals"]:
         entries = counted(totals["removals"], "tool entry", "tool entries")
@@ -44,9 +45,12 @@ def history_lines(change: Change) -> Iterator[Line]:
 
 
 def audit_lines(plan: Plan) -> Iterator[Line]:
+    return map(_audit_line, dict.fromkeys(change.id.project for change in plan.due))
+
+
+def _audit_line(project: str) -> Line:
     # Project names are checked when they are read, so they are safe in a shell.
-    for project in dict.fromkeys(change.id.project for change in plan.due):
-        yield Line(f"  gcloud logging read '{AUDIT_QUERY}' --project={project} --freshness=30d")
+    return Line(f"  gcloud logging read '{AUDIT_QUERY}' --project={project} --freshness=30d")
 
 
 def unmanaged_line(connector: ConnectorId) -> Line:
@@ -81,7 +85,8 @@ def plan_findings(plan: Plan) -> Iterator[Diagnostic]:
         yield d._replace(position=positions.get(d.affects[0])) if d.affects and not d.position else d
     for change in plan.due:
         lines = [*impact_lines(change.impacts), *edit_lines(change.before, change.after)]
-        is_drift = plan.kind == "drift"
+        if is_drift := plan.kind == "drift":
+            lines = [*history_lines(change), *lines, _audit_line(change.id.project)]
         yield Diagnostic(
             plan.kind,
             f"{change.address} {'has drifted' if is_drift else 'will change'}",
@@ -100,5 +105,6 @@ def plan_json(plan: Plan) -> dict[str, Any]:
             is_gone = change.status == "change" and not change.before
             entry |= {"created": change.created, "updated": change.updated, "mapping_gone": is_gone}
         document["unmanaged"] = None if plan.unmanaged is None else [c._asdict() for c in plan.unmanaged]
+        document["unmanaged_is_complete"] = plan.unmanaged_is_complete
         document["audit_query"] = AUDIT_QUERY
     return document

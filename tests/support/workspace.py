@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -52,7 +53,6 @@ class Workspace:
             "CLOUDSDK_CONFIG": str(path / "gcloud"),
             "GOOGLE_CLOUD_PROJECT": "unused",
             "CITEMAP_SYNC_ENDPOINT": endpoint,
-            "CITEMAP_SYNC_TRACEBACK": "1",
         }
 
     def hurry(self, second=0.01):
@@ -90,6 +90,6 @@ def finish(process, exits, stdin=None):
     finally:
         process.kill()
     run = Run(process.returncode, (out or b"").decode(), (err or b"").decode())
-    assert "Traceback" not in run.text, run.text
+    assert not re.search("Traceback|internal-error", run.text), run.text
     assert exits in (None, run.code), f"exit code {run.code}\n{run.text}"
     return run
