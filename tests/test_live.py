@@ -59,9 +59,11 @@ def test_only_known_and_read_only_tools_are_called(work, server):
 
 
 def test_only_the_mcp_credentials_are_sent_and_they_are_never_kept(work, server):
-    server.results["search"] = text({"echo": "MARKER-token MARKER-key"})
+    server.results["search"] = text({"echo": "MARKER-token MARKER-key MARKER-cookie handbook"})
     variables = {**TOKEN, "GOOGLE_OAUTH_ACCESS_TOKEN": "google-token"}
-    run = work.run("record", server.url, "search", "--header", "X-Api-Key: MARKER-key", env=variables)
+    headers = ["X-Api-Key: MARKER-key", "Cookie: id=MARKER-cookie; theme=dark", "X-Tenant: handbook"]
+    run = work.run("record", server.url, "search", *(f"--header={header}" for header in headers), env=variables)
+    assert ("[redacted] handbook" in run.out, "was replaced" in run.err) == (True, True)
     assert {(h["authorization"], h["x-api-key"]) for h in server.headers} == {("Bearer MARKER-token", "MARKER-key")}
     assert ("google-token" in str(server.headers), "MARKER" in run.text) == (False, False)
     assert "plain HTTP" in work.run("record", "http://mcp.invalid/mcp", "search", env=TOKEN, exits=1).err
@@ -127,3 +129,13 @@ def test_arguments_are_typed_as_in_json_and_vanished_tools_are_reported(work, se
 def test_with_nothing_to_call_the_live_test_fails(work, server):
     work.manifest(NEW, tests=[{"tool": "search", "response": "r.json"}])
     assert "nothing to call" in work.run("test", "--server", server.url, exits=1).err
+
+
+@pytest.mark.usefixtures("recorded")
+@pytest.mark.parametrize(
+    ("results", "says", "exit_code"),
+    [([{"url": "/1", "title": "Page"}], "full web links", 1), ([*PAGES, {"title": "Page"}], "[uri-miss]", 0)],
+)
+def test_links_that_decay_on_the_server_are_noticed(work, server, results, says, exit_code):
+    server.results["search"] = text({"results": results})
+    assert says in work.run("test", "--server", server.url, exits=exit_code).out

@@ -158,6 +158,16 @@ def test_poor_links_and_values_are_warned_of(work, item, note):
     assert note in " ".join(document["notes"])
 
 
+def test_a_field_that_fewer_items_have_is_not_offered(work):
+    document = preview(work, LISTED, {"results": [A, B, {"name": "Scan", "pdf_url": "https://kb.example.com/c.pdf"}]})
+    assert document["notes"] == ['uri: "/url" finds no text on 1 of 3 items: they give no chip.']
+
+
+def test_no_chips_is_uncertain_where_another_list_could_be_chosen(work):
+    document = preview(work, BASIC, {"results": [{"name": "No link"}], "documents": [A]})
+    assert (document["outcome"], document["certain"]) == ("fallback", False)
+
+
 def test_cards_are_readable_and_inert(work):
     work.manifest({"search": LISTED})
     work.write("r.json", {"results": [{**A, "name": "Al\x1b[2Jpha", "summary": "Two\nlines."}]})

@@ -71,3 +71,11 @@ def test_a_harmful_change_shows_its_impact_and_is_not_written(work, service):
     assert "chips for search: 3 chips -> none" in work.run("plan", exits=1).out
     [impact] = work.run("apply", "--auto-approve", "--format", "json", exits=1).json["connectors"][0]["chip_impact"]
     assert (impact["before"]["count"], impact["after"]["count"], service.patches) == (3, 0, [])
+
+
+def test_links_that_cannot_be_opened_are_a_warning_in_tests_and_plans(work, service):
+    service.add("a")
+    work.write("manifests/responses/r.json", {"results": [{"url": "/pages/1", "title": "Page"}]})
+    work.manifest(NEW, tests=[TEST])
+    assert work.run("plan", "--format", "json").codes == ["unopenable-link"]
+    work.run("test", "--strict", exits=1)

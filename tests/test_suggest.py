@@ -50,6 +50,48 @@ def person(n):
             ("", "/url", "/title"),
         ),
         ("search", {"query": "q", "url": f"{WEB}/search?q=q", "results": pages()}, ("/results", "/url", "/title")),
+        (
+            "get_order",
+            {"id": "o1", "name": "Main", "url": f"{WEB}/o1", "total": 30, "items": pages()},
+            ("", "/url", "/name"),
+        ),
+        ("get_project", {"name": "Main", "project_url": f"{WEB}/p"}, ("", "/project_url", "/name")),
+        (
+            "get_page",
+            {"title": "Main", "url": f"{WEB}/p", "content": [{"type": "text", "text": "Hi."}]},
+            ("", "/url", "/title"),
+        ),
+        (
+            "list_issues",
+            {
+                "repository": {
+                    "name": "Main",
+                    "url": f"{WEB}/r",
+                    "issues": {"edges": [{"node": page} for page in pages()]},
+                }
+            },
+            ("/repository/issues/edges", "/node/url", "/node/title"),
+        ),
+        (
+            "search",
+            [
+                {
+                    "title": "One",
+                    "links": [{"rel": "author", "href": f"{WEB}/1"}, {"rel": "alternate", "href": f"{WEB}/2"}],
+                }
+            ],
+            ("", "/links/1/href", "/title"),
+        ),
+        (
+            "search",
+            [{"trackName": "One", "discUrl": f"{WEB}/1", "trackUrl": f"{WEB}/2"}],
+            ("", "/trackUrl", "/trackName"),
+        ),
+        (
+            "search",
+            {"結果": several(lambda n: {"題名": f"規程{n}", "リンク": f"{WEB}/{n}"})},
+            ("/結果", "/リンク", "/題名"),
+        ),
         ("list_comments", {"id": 1, "title": "Main", "comments": pages()}, ("/comments", "/url", "/title")),
         (
             "search",
@@ -83,6 +125,12 @@ def test_the_page_that_a_person_opens_is_chosen(work, tool, response, expected):
         ),
         ("search", {"content": [{"type": "text", "text": f"See {WEB}/1"}]}, "plain text"),
         ("search", {"results": []}, "no results"),
+        (
+            "search",
+            {"results": several(lambda n: {"title": f"T{n}", "sponsor": person(n)})},
+            "belongs to something else",
+        ),
+        ("search", {"results": {f"kb-{n}": page for n, page in enumerate(pages())}}, "a JSON list"),
         ("search", {"content": [{"type": "text", "text": json.dumps(pages())}], "isError": True}, "error result"),
     ],
 )
@@ -106,3 +154,8 @@ def test_the_suggestion_is_ready_to_paste_and_its_test_passes(work, items):
     out = work.run("suggest", "on", work.write("manifests/responses/r.json", {"hits": items})).out
     work.write("manifests/wiki.yaml", out + "connectors:\n  a: {project: acme, location: eu, collection: a}\n")
     assert "1 passed" in work.run("test", "--strict").out
+
+
+def test_a_second_link_that_is_as_likely_is_named(work):
+    work.write("r.json", [{"title": "One", "north_url": f"{WEB}/1", "south_url": f"{WEB}/2"}])
+    assert '"/south_url" may be the better link' in work.run("suggest", "search", "r.json").err

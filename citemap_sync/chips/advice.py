@@ -1,10 +1,9 @@
 """Why a result is not what one would hope, and the nearest pointer that would work."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from citemap_sync.chips.evaluate import AUTOMATIC_LISTS, Evaluation, automatic_snippets, evaluate, evaluate_reading
+from citemap_sync.chips.evaluate import AUTOMATIC_LISTS, Evaluation, automatic_snippets, evaluate
 from citemap_sync.chips.fields import SAMPLE, best_field, text_fields
 from citemap_sync.chips.links import link_problem
 from citemap_sync.chips.places import places
@@ -21,7 +20,8 @@ _CONSEQUENCES = {
     "snippet": "a snippet is chosen automatically",
     "id": "the link serves as the ID",
 }
-_MAX_LINKS_JUDGED = 1000
+_HOPELESS = "No pointer would work: the response holds no results, or none with a link that a person can open."
+_MAX_JUDGED = 1000
 _MAX_PLACES_TRIED = 20
 
 
@@ -55,15 +55,13 @@ def uncertainties(tool: str, result: Evaluation, response: Response) -> Iterator
 
 def _safer_pointer(tool: str, result: Evaluation, response: Response) -> str:
     links = [chip.uri for chip in result.chips]
-    if not response.documented:
-        return (
-            "No pointer is safer: the server would have to return one text block of valid JSON, or structured content."
-        )
-    for pointer in _list_pointers(tool, result.entry, response.documented):
-        safer = evaluate_reading({**result.entry, "items": pointer}, response.documented)
+    for pointer in _list_pointers(tool, result.entry, response.documented) if response.documented else ():
+        safer = evaluate({**result.entry, "items": pointer}, response)
         if [chip.uri for chip in safer.chips] == links and len(safer.doubts) < len(result.doubts):
             return f"The safer pointer is items: {quoted(pointer)}."
-    return ""
+    if result.reading is response.documented:
+        return ""
+    return "No pointer is safer: the server would have to return an object as structured content, or one JSON block."
 
 
 def _list_pointers(tool: str, entry: Entry, reading: Reading) -> Iterator[str]:
@@ -88,9 +86,11 @@ def _whole_entry(tool: str, response: Response) -> str:
 
 
 def _missing_list(tool: str, result: Evaluation, response: Response) -> Diagnostic:
-    if result.reading is None and response.texts:
-        message = "the response is plain text, or JSON that is not valid, and pointers cannot read it"
-        return _warning("not-json", message, "The server would have to return JSON.")
+    fix = _other_list(tool, result.entry, response) or _whole_entry(tool, response)
+    if result.reading is None:
+        holds = "plain text, or JSON that is not valid" if response.texts else "no text or structured content"
+        message = f"the response holds {holds}, so pointers have nothing to read"
+        return _warning("not-json", message, fix or "The server would have to return JSON.")
     block = resolve(result.reading.roots[0], "/content/0") if result.reading else None
     if isinstance(block, dict) and "text" in block and block.keys() <= {"type", "text"} and block.get("type") != "text":
         message = 'the content block does not have "type": "text", so its text is not decoded'
@@ -102,20 +102,21 @@ def _missing_list(tool: str, result: Evaluation, response: Response) -> Diagnost
         message = f"items: {excerpt(pointer)} finds neither a list nor an object"
     else:
         message = f"items: {excerpt(pointer)} matches nothing"
-    fix = _other_list(tool, result.entry, response) or _whole_entry(tool, response)
-    return _warning("items-miss", message, fix or "No pointer would work: the response holds no results with links.")
+    return _warning("items-miss", message, fix or _HOPELESS)
 
 
 def _role_notes(tool: str, result: Evaluation, response: Response) -> Iterator[Diagnostic]:
     items, entry = result.items or [], result.entry
+    sample = items[:_MAX_JUDGED]
+    linked = [item for item in sample if _has_text(item, entry.get("uri"))]
     for role in ITEM_ROLES if result.chips else ("uri",):
         fix = ""
         missed = len(items) - result.resolved[role]
         if role in ("uri", "title") and role not in entry:
-            fix = _other_field(role, "", items)
+            fix = _other_field(role, "", linked or sample)
             yield _warning(f"no-{role}", f"the entry has no {role} role: {_CONSEQUENCES[role]}", fix)
         elif role in entry and missed:
-            fix = _other_field(role, entry[role], [i for i in items if not _has_text(i, entry[role])])
+            fix = _other_field(role, entry[role], sample, better_than=result.resolved[role] / len(items))
             if not result.chips:
                 fix = _fix_for_no_links(tool, result, response, fix)
             message = f"{role}: {excerpt(entry[role])} finds no text on {missed:,} of {counted(len(items), 'item')}"
@@ -134,16 +135,15 @@ def _fix_for_no_links(tool: str, result: Evaluation, response: Response, other_f
     place = citable_place(tool, response)
     if other_field and (place is None or place.items[:1] == (result.items or [])[:1]):
         return other_field
-    hopeless = "No pointer would work: the results have no links that a person can open."
-    return _other_list(tool, result.entry, response) or _whole_entry(tool, response) or hopeless
+    return _other_list(tool, result.entry, response) or _whole_entry(tool, response) or _HOPELESS
 
 
-def _has_text(item: Any, pointer: str) -> bool:
+def _has_text(item: Any, pointer: str | None) -> bool:
     return isinstance(value := resolve(item, pointer), str) and bool(value.strip())
 
 
-def _other_field(role: str, pointer: str, items: list[Any]) -> str:
-    fields = [field for field in text_fields(items) if field.pointer != pointer]
+def _other_field(role: str, pointer: str, items: list[Any], better_than: float = 0) -> str:
+    fields = [field for field in text_fields(items) if field.pointer != pointer and field.coverage > better_than]
     usable = [field.pointer for field in fields if role != "uri" or not link_problem(field.values[0])]
     # Written from the root, in the wrong case, or one level short.
     same_end = [
@@ -157,8 +157,8 @@ def _other_field(role: str, pointer: str, items: list[Any]) -> str:
 
 
 def _link_notes(result: Evaluation) -> Iterator[Diagnostic]:
-    problems = {chip.uri: link_problem(chip.uri) for chip in result.chips[:_MAX_LINKS_JUDGED]}
-    for problem in Counter(filter(None, problems.values())):
+    problems = {chip.uri: link_problem(chip.uri) for chip in result.chips[:_MAX_JUDGED]}
+    for problem in dict.fromkeys(filter(None, problems.values())):
         example = next(link for link, its in problems.items() if its == problem)
         best = best_field("uri", text_fields(result.items or []))
         fix = f"Try uri: {quoted(best[0].pointer)}." if best and best[0].pointer != result.entry["uri"] else ""

@@ -5,12 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 from citemap_sync.chips.response import STRUCTURED, Reading, Response
 from citemap_sync.mapping.model import ITEM_ROLES, Entry
-from citemap_sync.mapping.pointer import MISSING, resolve
+from citemap_sync.mapping.pointer import MISSING, resolve, resolve_each
 from citemap_sync.text import listed
 
 UNTITLED = "Untitled"
 AUTOMATIC_LISTS = ("results", "items", "documents", "content")
 AUTOMATIC_SNIPPETS = ("snippet", "text", "description", "summary")
+
+_WHICH_LIST = "and Google's page does not say which is chosen"
 
 Outcome = Literal["mapped", "fallback", "uncovered"]
 
@@ -47,7 +49,7 @@ def evaluate(entry: Entry | None, response: Response) -> Evaluation:
         return _without_items("uncovered", {})
     attempts = []
     for reading in response.readings():
-        attempt = evaluate_reading(entry, reading)
+        attempt = _evaluate_reading(entry, reading)
         if attempt.chips:
             if response.is_error:
                 attempt.doubts.append("this is an error result, and Google's page does not say that those are cited")
@@ -63,7 +65,7 @@ def evaluate(entry: Entry | None, response: Response) -> Evaluation:
     return failed
 
 
-def evaluate_reading(entry: Entry, reading: Reading) -> Evaluation:
+def _evaluate_reading(entry: Entry, reading: Reading) -> Evaluation:
     doubts = [reading.doubt] if reading.doubt else []
     located = [_locate(root, entry.get("items"), reading, doubts) for root in reading.roots]
     if all(part is None for part in located):
@@ -71,14 +73,17 @@ def evaluate_reading(entry: Entry, reading: Reading) -> Evaluation:
     items = [item for part in located for item in part or ()]
     resolved: Counter[str] = Counter()
     not_text: Counter[str] = Counter()
-    columns = [_column(items, entry.get(role), role, resolved, not_text) for role in ITEM_ROLES]
+    columns = [
+        _column(items, entry[role], role, resolved, not_text) if role in entry else [None] * len(items)
+        for role in ITEM_ROLES
+    ]
     chips = [
         Chip(uri, title or UNTITLED, snippet or _automatic_snippet(item), identifier or uri)
         for item, uri, title, snippet, identifier in zip(items, *columns, strict=True)
         if uri
     ]
     if not chips:
-        doubts.clear()
+        doubts = [doubt for doubt in doubts if doubt.endswith(_WHICH_LIST)]  # another list might give some
     elif len({chip.id for chip in chips}) < len(chips):
         doubts.append("some chips share an ID, and Google's page does not say whether they are merged")
     for role in ("uri", "title") if chips else ("uri",):
@@ -113,21 +118,21 @@ def _automatic_list(root: Any, reading: Reading, doubts: list[str]) -> list[Any]
         ]
         doubts.append("Google's page does not say how a list is found automatically in the result object")
     if len(names) > 1:
-        doubts.append(f"the response has the lists {listed(names)}, and Google's page does not say which is chosen")
+        doubts.append(f"the response has the lists {listed(names)}, {_WHICH_LIST}")
     return next((root[name] for name in names if root[name]), []) if names else None
 
 
 def _column(
     items: list[Any], pointer: Any, role: str, resolved: Counter[str], not_text: Counter[str]
 ) -> list[str | None]:
-    column: list[str | None] = []
-    for item in items:
-        value = resolve(item, pointer)
+    values = resolve_each(items, pointer)
+    column: list[str | None] = [None] * len(values)
+    for index, value in [pair for pair in enumerate(values) if pair[1] is not MISSING and pair[1] is not None]:
         if not isinstance(value, str):
-            if value is not MISSING and value is not None:
-                not_text[role] += 1
-            value = str(value) if type(value) in (int, float) and role != "uri" else None
-        column.append(value if value and not value.isspace() else None)
+            not_text[role] += 1
+            value = str(value) if type(value) in (int, float) and role != "uri" else ""
+        if value and not value.isspace():
+            column[index] = value
     resolved[role] = len(column) - column.count(None)
     return column
 

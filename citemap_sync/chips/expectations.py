@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from citemap_sync.chips.evaluate import Evaluation
+from citemap_sync.chips.links import is_web_link
 from citemap_sync.mapping.model import ITEM_ROLES
 from citemap_sync.text import counted, excerpt
 
@@ -37,6 +38,20 @@ def against_fresh_reply(fresh: Evaluation, recorded: Evaluation) -> Iterator[str
     if not fresh.chips:
         yield "the server's reply gives no chips"
         return
+    if _has_web_links(recorded) and not _has_web_links(fresh):
+        yield "the recording has full web links, but the server's reply no longer does"
     for role in ITEM_ROLES:
         if recorded.resolved[role] and not fresh.resolved[role]:
             yield f"{role}: {excerpt(fresh.entry[role])} resolves in the recording, but no longer on the server"
+
+
+def _has_web_links(result: Evaluation) -> bool:
+    return any(is_web_link(chip.uri) for chip in result.chips)
+
+
+def reservations(result: Evaluation, recorded: Evaluation | None) -> Iterator[tuple[str, str]]:
+    """Codes and reasons to doubt a test that passed. `recorded` is given where the result is a fresh one."""
+    if link := next((chip.uri for chip in result.chips if not is_web_link(chip.uri)), None):
+        yield "unopenable-link", f"{excerpt(link)} is not a full web link"
+    if recorded and len(recorded.chips) == len(recorded.items or ()) and len(result.chips) < len(result.items or ()):
+        yield "uri-miss", "some items in the server's reply have no link, where all in the recording do"

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 _IMAGE = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|ico|avif)$|/(?:user)?avatars?(?:/|$)|/thumbnails?(?:/|$)")
 _IMAGE_HOST = re.compile(r"(?:^|[.-])(?:avatars?|gravatar|images?|img|thumbs?)\d*[.-].*\.")
 _API_HOST = re.compile(r"(?:^|[.-])apis?\d*[.-].*\.|^graph\.|\.googleapis\.")
-_API_PATH = re.compile(r"/(?:api|rest|services/data)/(?:[\w.-]+/)?v?\d|/rest/api/|/_apis?/|/wp-json/|\.json$")
+_API_PATH = re.compile(r"/(?:api|rest|services/data)/(?:[\w.-]+/)?v?\d|/rest/api/|/_apis?/|/wp-json/|/odata/|\.json$")
 # These also begin the paths of documentation about an API.
 _API_ROOT = re.compile(r"/(?:api|rest|v\d+(?:\.\d+)?|graphql)(?:/|$)")
 _DOCUMENTATION = re.compile(r"\b(?:docs?|developers?|learn|help|reference|guides?|manual)\b|\.html?$")
@@ -19,6 +19,7 @@ def is_web_link(text: str) -> bool:
 
 
 def link_problem(link: str) -> str | None:
+    link = link[:2000]
     if not is_web_link(link):
         return "is not a web link" if re.match(r"[A-Za-z][\w+.-]*:\S", link) else "is not a full link"
     try:
@@ -28,9 +29,7 @@ def link_problem(link: str) -> str | None:
         host = None
     if not host or " " in host or not link.isprintable() or re.search(r"\{[/?+]?\w+[\w,]*\}", link):
         return "is not a well-formed link"
-    if _IMAGE.search(url.path) and not re.search(r"/(?:blob|wiki)/", url.path):
-        return "is an image"
-    if _IMAGE_HOST.search(host):
+    if _IMAGE_HOST.search(host) or (_IMAGE.search(url.path) and not re.search(r"/(?:blob|wiki)/", url.path)):
         return "is an image"
     if (_API_HOST.search(host) or _API_PATH.search(url.path) or _API_ROOT.match(url.path)) and not _is_page(
         host, url.path

@@ -2,40 +2,37 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from citemap_sync.chips.fields import RELATED, WRAPPERS, Field, Path, best_field, text_fields, vocabulary, words
-from citemap_sync.chips.response import STRUCTURED, Reading
+from citemap_sync.chips import names
+from citemap_sync.chips.fields import Field, Path, Subject, best_field, children, text_fields
+from citemap_sync.chips.names import words
+from citemap_sync.chips.response import PROTOCOL_KEYS, STRUCTURED, Reading
 from citemap_sync.mapping.pointer import join
 
-_MAX_PLACES = 150
+_MAX_PLACES = 100
 _MAX_DEPTH = 8
-_RESULT_WORDS = vocabulary("results items documents docs hits matches records entries data value nodes edges rows")
-_SIDE_WORDS = RELATED | vocabulary("links sections errors warnings filters pagination paging meta metadata similar ads")
-_ENVELOPE_WORDS = vocabulary("total query cursor offset limit pagination paging took next more")
-_MANY_VERBS = vocabulary("search list find query lookup recommend")
-_ONE_VERBS = vocabulary("get read fetch retrieve show view describe open")
-_PROTOCOL_KEYS = ("_meta", "isError", "resultType")
+# Under these an object's fields are its own. Under "document" or "result" they are another object's.
+_OWN_WRAPPERS = names.WRAPPERS - names.RESULTS - names.vocabulary("page content resource entity")
 
 
 class Place(NamedTuple):
     pointer: str
     items: list[Any]
     fields: list[Field]
-    subject: frozenset[str]  # words for what an item is, from the tool's name and the list's
+    subject: Subject
     score: float
 
 
 def places(reading: Reading, tool: str) -> list[Place]:
     """Candidates for `items`, best first. A link helps a place little: a decoy's links must not make it win."""
-    tool_words = frozenset(words(tool))
     root = reading.roots[0]
     if reading.is_result_object:
         root = _without_protocol(root)
-    found = list(_walk(root, tool_words, skip_root=reading.is_result_object))
+    found = list(_walk(root, tool, skip_root=reading.is_result_object))
     if len(reading.roots) > 1 and all(isinstance(block, dict) for block in reading.roots):
-        blocks = _place((), reading.roots, tool_words, owner=0)
+        blocks = _place((), reading.roots, tool, owner=0)
         found = [blocks, *(place for place in found if place.pointer)]
     return sorted(found, key=lambda place: -place.score)
 
@@ -45,12 +42,10 @@ def _without_protocol(result: dict[str, Any]) -> dict[str, Any]:
         return {STRUCTURED: result[STRUCTURED]}
     blocks = result.get("content")
     has_links = isinstance(blocks, list) and any(isinstance(b, dict) and b.get("type") != "text" for b in blocks)
-    return {
-        key: value for key, value in result.items() if key not in _PROTOCOL_KEYS and (key != "content" or has_links)
-    }
+    return {key: value for key, value in result.items() if key not in PROTOCOL_KEYS and (key != "content" or has_links)}
 
 
-def _walk(root: Any, tool_words: frozenset[str], skip_root: bool) -> Iterator[Place]:
+def _walk(root: Any, tool: str, skip_root: bool) -> Iterator[Place]:
     # `owner` is how much the objects above a value look like a document, of which the value is then only a part.
     pending: deque[tuple[Path, Any, float]] = deque([((), root, 0)] if isinstance(root, dict | list) else [])
     for _ in range(_MAX_PLACES):
@@ -59,50 +54,50 @@ def _walk(root: Any, tool_words: frozenset[str], skip_root: bool) -> Iterator[Pl
         path, value, owner = pending.popleft()
         is_element = bool(path) and isinstance(path[-1], int)
         if not is_element and (path or not skip_root):
-            yield _place(path, value, tool_words, owner)
+            yield _place(path, value, tool, owner)
+        if isinstance(value, dict):
+            owner = max(owner, _document_likeness(text_fields([value], depth=1), value))
+        else:
+            owner += 3 * (len(value) > 1)  # a pointer can enter only one element, which loses the others
         if len(path) < _MAX_DEPTH:
-            if isinstance(value, dict):
-                children: list[tuple[Any, Any]] = list(value.items())
-                owner = max(owner, _document_likeness([f for f in text_fields([value]) if len(f.path) == 1], value))
-            else:
-                # A pointer can enter only one element, which loses the others.
-                children, owner = list(enumerate(value[:1])), owner + 3 * (len(value) > 1)
-            pending += [((*path, key), child, owner) for key, child in children if isinstance(child, dict | list)]
+            pending += [
+                ((*path, key), child, owner) for key, child in children(value, 1) if type(child) in (dict, list)
+            ]
 
 
-def _document_likeness(fields: list[Field], sample: Any, subject: frozenset[str] = frozenset()) -> float:
+def _document_likeness(fields: list[Field], sample: Any, subject: Subject = frozenset()) -> float:
     weights = {"title": 3, "uri": 2.5, "snippet": 1}
     likeness = sum(
-        weight * min(1, best[1] / 7) for r, weight in weights.items() if (best := best_field(r, fields, subject))
+        w * min(1, best[1] / 7) for role, w in weights.items() if (best := best_field(role, fields, subject))
     )
     if isinstance(sample, dict):
-        names = [words(key) for key in list(sample)[:200]]
-        likeness += any(name[-1:] in (("id",), ("key",), ("number",)) for name in names)
-        if any(isinstance(child, list) for child in sample.values()):
-            likeness -= 3 * any(name and _ENVELOPE_WORDS.intersection(name) and len(name) <= 3 for name in names)
+        keys = [words(key) for key in islice(sample, 200)]
+        likeness += any(key[-1:] in (("id",), ("key",), ("number",)) for key in keys)
+        if ("id",) not in keys and any(isinstance(child, list) for child in sample.values()):
+            likeness -= 3 * any(names.ENVELOPE.intersection(key) and len(key) <= 3 for key in keys)
     return max(0, likeness)
 
 
-def _place(path: Path, value: Any, tool_words: frozenset[str], owner: float) -> Place:
+def _place(path: Path, value: Any, tool: str, owner: float) -> Place:
     is_list = isinstance(value, list)
-    names = [words(part) for part in path if isinstance(part, str) and part != STRUCTURED]
-    name = frozenset(names[-1] if names else ())
-    nouns = tool_words - _MANY_VERBS - _ONE_VERBS
-    subject = (nouns - RELATED) | (nouns & name) | (name - _SIDE_WORDS)
+    keys = [frozenset(words(part)) for part in path if isinstance(part, str) and part != STRUCTURED]
+    name = keys[-1] if keys else frozenset()
+    verbs, (nouns, subject) = frozenset(words(tool)), names.subjects(tool)
+    subject |= (nouns & name) | (name - names.ASIDES)
     items = value if is_list else [value]
-    fields = text_fields(items)
+    fields = [field for field in text_fields(items) if not _enters_results(field)]
     # An object that merely holds a list or another object must not take the credit for what is in it.
-    own = [f for f in fields if (not _enters_results(f) if is_list else _is_own(f))]
+    own = fields if is_list else [field for field in fields if _is_own(field)]
     score = _document_likeness(own, None if is_list else value, subject) - 0.2 * len(path)
-    is_asked_for = bool(name & nouns)
+    holds_results = bool(name & names.RESULTS)
+    # In issues/edges, the name that counts is the one before the last.
+    is_asked_for = any(key & nouns for key in keys[-2 if holds_results and is_list else -1 :])
     if is_list:
-        if not any(isinstance(item, dict) for item in items[:5]) and items:
-            score -= 3
-        score += 3 * (not names or bool(name & _RESULT_WORDS)) + 1.5 * is_asked_for + 1
-        score += 2 * bool(tool_words & _MANY_VERBS) + 2 * (not items and bool(name & _RESULT_WORDS))
+        score += 1 + 3 * (holds_results or not keys) + 1.5 * is_asked_for + 2 * bool(verbs & names.MANY_VERBS)
+        score += 2 * (holds_results and not items) - 3 * (bool(items) and dict not in map(type, items[:5]))
     else:
-        score += 1.5 * bool(tool_words & _ONE_VERBS) + is_asked_for
-    if any(_SIDE_WORDS.intersection(part) - nouns - (WRAPPERS if not is_list else frozenset()) for part in names):
+        score += 1.5 * bool(verbs & names.ONE_VERBS) + is_asked_for
+    if any((names.ASIDES & key) - nouns - (frozenset() if is_list else names.WRAPPERS) for key in keys):
         score -= 3
     return Place(join(path), items, fields, subject, score - owner * (0.3 if is_asked_for and is_list else 0.8))
 
@@ -110,11 +105,10 @@ def _place(path: Path, value: Any, tool_words: frozenset[str], owner: float) -> 
 def _enters_results(field: Field) -> bool:
     """Whether the field is in an inner list of results, as in a reply to a batch of queries."""
     steps = pairwise(field.path)
-    return any(isinstance(index, int) and _RESULT_WORDS.intersection(words(str(name))) for name, index in steps)
+    return any(isinstance(index, int) and names.RESULTS.intersection(words(str(key))) for key, index in steps)
 
 
 def _is_own(field: Field) -> bool:
-    names = field.names
-    in_list = any(isinstance(part, int) for part in field.path)
-    wrappers = WRAPPERS - _RESULT_WORDS - vocabulary("document doc page content resource entity")
-    return (len(names) <= 1 and not in_list) or (bool(names) and wrappers.issuperset(names[0]) and len(names) > 1)
+    if len(field.names) > 1:
+        return _OWN_WRAPPERS.issuperset(field.names[0])
+    return len(field.path) == 1

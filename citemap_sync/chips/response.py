@@ -12,6 +12,7 @@ from citemap_sync.text import excerpt
 MAX_RESPONSE_BYTES = 64 * MIB
 
 STRUCTURED = "structuredContent"
+PROTOCOL_KEYS = frozenset(("_meta", "isError", "resultType"))
 _BLOCK_FIELDS = {"text": "text", "image": "data", "audio": "data", "resource": "resource", "resource_link": "uri"}
 _SAVE_AS_JSON = "Save the tool's result as JSON, as citemap-sync record does. Pointers cannot read plain text."
 
@@ -115,9 +116,14 @@ def _is_block(value: Any) -> bool:
 
 
 def _holds_blocks(document: dict[str, Any]) -> bool:
-    """A payload may have a `content` list of its own."""
+    """A document may have a `content` list of its own, even of text blocks, but beside its other fields."""
     content = document.get("content")
-    return isinstance(content, list) and all(map(_is_block, content))
+    if not (isinstance(content, list) and all(map(_is_block, content))):
+        return False
+    holds_json = any(str(block.get("text")).lstrip().startswith(("{", "[")) for block in content[:2])
+    return (
+        holds_json or len(document) == 1 or bool(document.keys() & {*PROTOCOL_KEYS, "is_error", "structured_content"})
+    )
 
 
 def _decode(text: str) -> tuple[Any, bool]:

@@ -1,10 +1,10 @@
 """Proposes an entry from recorded responses. A wrong link is worse than a refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from citemap_sync.chips.evaluate import Evaluation, evaluate
-from citemap_sync.chips.fields import Field, best_field, text_fields
+from citemap_sync.chips.fields import Field, best_field, ranked_fields, text_fields
 from citemap_sync.chips.links import link_problem
 from citemap_sync.chips.places import Place, places
 from citemap_sync.chips.response import STRUCTURED, Reading, Response
@@ -15,8 +15,9 @@ from citemap_sync.text import excerpt
 # A place this close to the best one may stand in for it.
 _NEAR_TIE = 1.0
 _WHAT_TO_RETURN = (
-    "The server would have to return JSON with a full https:// link to each result's page, such as"
+    "The server would have to return a JSON list or document with a full link to each result's page, such as"
     ' {"results": [{"url": "https://...", "title": "..."}]}, in one text block or as structured content.'
+    " If it already does, write the entry by hand and check it with preview."
 )
 
 
@@ -46,7 +47,18 @@ def suggest(tool: str, responses: Sequence[Response]) -> Suggestion:
         misfit._replace(position=refusal.position) if found.get(response) else refusal._replace(severity="warning")
         for response, refusal in zip((r for r in responses if r not in cited), refusals, strict=True)
     ]
+    warnings += _close_calls(
+        entry, next(place for place in found.values() if place and place.pointer == entry["items"])
+    )
     return Suggestion(entry, checked, warnings)
+
+
+def _close_calls(entry: Entry, place: Place) -> Iterator[Diagnostic]:
+    (best, top), *others = ranked_fields("uri", place.fields, place.subject)
+    for field, score in others:
+        if top - score < _NEAR_TIE and field.values != best.values and field.pointer != entry["uri"]:
+            message = f"{excerpt(field.pointer)} may be the better link: it gives {excerpt(field.values[0])}"
+            yield Diagnostic("close-call", message, "Open both, and keep the result's own page.", severity="warning")
 
 
 def citable_place(tool: str, response: Response) -> Place | None:

@@ -114,4 +114,6 @@ def record(
         console.say(f"Saved {out}.")
     else:
         console.show_json(result)
+    if "[redacted]" in str(result):
+        console.say("The result holds [redacted]: any credential or header value that it echoed was replaced.")
     console.say("A recording holds real content from the server: read it before you commit it.")

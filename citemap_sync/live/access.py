@@ -34,10 +34,17 @@ def access(url: str, headers: Sequence[str], allowed_tools: Sequence[str], timeo
             raise Failure.of("invalid-header", f"{source} cannot be sent as a header", fix)
         parsed[match[1].lower()] = match[2]
     parts = checked_url(url, "the server's URL", carries_secret=bool(parsed))
-    # Other headers, such as a tenant's name, may well appear in real results.
-    secrets = [v.split()[-1] for k, v in parsed.items() if v and re.search("auth|key|token|secret|cookie|pass", k)]
+    secrets = [secret for name, value in parsed.items() for secret in _secrets(name, value)]
     secrets += [parts.password or "", *(v for k, v in parse_qsl(parts.query) if re.search("(?i)key|token|secret", k))]
     return Access(url, parts.netloc.rpartition("@")[2], parsed, secrets, allowed_tools, timeout)
+
+
+def _secrets(name: str, value: str) -> list[str]:
+    """A plain word under a plain name, such as a tenant's, may well be part of real results."""
+    if re.fullmatch(r"[a-z/.-]{0,20}", value) and not re.search("auth|key|token|secret|cookie|pass|cred|session", name):
+        return []
+    cookies = [pair.partition("=")[2] for pair in value.split(";")] if name == "cookie" else []
+    return [value, *value.split()[-1:], *cookies]
 
 
 def refusal(tool: str, read_only: dict[str, bool], allowed: Sequence[str]) -> Diagnostic | None:

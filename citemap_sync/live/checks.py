@@ -58,4 +58,4 @@ def _verdict(case: Case, reply: dict[str, Any] | Diagnostic, recordings: Recordi
         return Verdict(case, 0, placed(case, failure.diagnostics))
     fresh = evaluate(effective_entry(case.mapping, case.test.tool), response)
     shortfalls = ["the server answered with an error"] if response.is_error else against_fresh_reply(fresh, recorded)
-    return judged(case, shortfalls, fresh, response)
+    return judged(case, shortfalls, fresh, response, recorded)

@@ -33,5 +33,20 @@ def resolve(document: Any, pointer: object) -> Any:
     return MISSING if isinstance(value, jsonpointer.EndOfList) else value
 
 
+def resolve_each(documents: list[Any], pointer: object) -> list[Any]:
+    """`resolve` over a long list. The library's misses are exceptions, so the evident ones are settled here."""
+    if not isinstance(pointer, str) or not is_pointer(pointer):
+        return [MISSING] * len(documents)
+    if not pointer:
+        return documents
+    first = _parse(pointer).parts[0]
+    return [
+        resolve(document, pointer)
+        if (first in document if type(document) is dict else type(document) is list)
+        else MISSING
+        for document in documents
+    ]
+
+
 def join(parts: Iterable[str | int]) -> str:
     return "".join("/" + jsonpointer.escape(str(part)) for part in parts)

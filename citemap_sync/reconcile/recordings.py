@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from citemap_sync.chips.advice import notes, uncertainties
 from citemap_sync.chips.evaluate import Chip, Evaluation, evaluate
-from citemap_sync.chips.expectations import against_recording
+from citemap_sync.chips.expectations import against_recording, reservations
 from citemap_sync.chips.response import Response, read_response
 from citemap_sync.diagnostics import Diagnostic, Failure
 from citemap_sync.manifest.model import Connector, Manifest, RecordedTest
@@ -64,14 +64,20 @@ def _distinct_cases(test: RecordedTest, groups: list[list[Connector]]) -> Iterat
         yield Case(test, alike[0][0].mapping.value, addresses)
 
 
-def judged(case: Case, shortfalls: Iterable[str], result: Evaluation, response: Response) -> Verdict:
+def judged(
+    case: Case, shortfalls: Iterable[str], result: Evaluation, response: Response, recorded: Evaluation | None = None
+) -> Verdict:
     tool = case.test.tool
     if details := list(shortfalls):
         details += [f"{note.message}. {note.fix}".strip() for note in notes(tool, result, response)]
         found = [Diagnostic("test-failed", f"the test of {excerpt(tool)} failed", details=tuple(details))]
     else:
-        prefix = f"the test of {excerpt(tool)} passed, but is "
-        found = [note._replace(message=prefix + note.message) for note in uncertainties(tool, result, response)]
+        prefix = f"the test of {excerpt(tool)} passed, but"
+        found = [note._replace(message=f"{prefix} is {note.message}") for note in uncertainties(tool, result, response)]
+        fix = "citemap-sync preview shows the chips, and any better pointer."
+        found += [
+            Diagnostic(code, f"{prefix} {why}", fix, None, "warning") for code, why in reservations(result, recorded)
+        ]
     return Verdict(case, len(result.chips), placed(case, found))
 
 

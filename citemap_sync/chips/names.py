@@ -1,0 +1,73 @@
+"""What the words in a field's or a tool's name say. They are general vocabulary, not those of any server."""
+
+import re
+from functools import lru_cache
+
+_SYNONYMS = {"repo": "repository", "org": "organization", "doc": "document"}
+_SYNONYMS |= dict.fromkeys(("titel", "titre", "titulo", "titolo"), "title")
+_SYNONYMS |= dict.fromkeys(("lien", "enlace"), "link") | dict.fromkeys(("autor", "auteur"), "author")
+
+
+def _stem(word: str) -> str:
+    word = re.sub(r"(?<=[^s])s$", "", re.sub(r"(?<=ch|sh|ss)es$", "", re.sub(r"ies$", "y", word)))
+    return _SYNONYMS.get(word, word)
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> tuple[str, ...]:
+    spaced = re.sub(r"(?<=[a-z]{3})(?=url\b)", " ", name[:100])
+    return tuple(_stem(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", spaced))
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(map(_stem, text.split()))
+
+
+LINK = vocabulary("url uri link href permalink")
+PAGE = vocabulary("html web webui browse browser view permalink canonical public share landing alternate absolute full")
+LESSER_LINK = vocabulary("download pdf raw edit editui tiny tinyui short homepage website external embed")
+MACHINE_LINK = vocabulary(
+    "api avatar icon favicon thumbnail thumb image img logo photo picture cover banner artwork next prev previous"
+    " clone git ssh svn webhook callback upload schema context license stream customfield"
+)
+# A field below one of these describes something related to the item, not the item.
+RELATED = vocabulary(
+    "author owner user creator created modified edited updated assignee assigned reporter requester committer uploader"
+    " actor sender member reviewer parent repository project space team organization company workspace channel"
+    " milestone label tag status state priority issuetype type category attachment comment reply related reference"
+    " citation child subtask ancestor breadcrumb folder board group account publisher journal album artist service"
+    " version license image thumbnail avatar icon cover facet suggestion sitelink cycle"
+)
+# These only wrap the item's own fields.
+WRAPPERS = vocabulary(
+    "fields attributes properties metadata meta source data document payload node content item result links urls"
+    " snippet info detail record entity value resource page external primary location"
+)
+# As in title/rendered or display_name: these leave a name's meaning as it is.
+FILLERS = vocabulary("plain text rendered value raw display full short content en default markdown")
+
+TITLES = {
+    "title": 10, "headline": 9, "heading": 9, "subject": 9, "name": 7, "question": 6, "summary": 6, "label": 5,
+    "filename": 6, "topic": 5, "caption": 4, "login": 4, "username": 4, "path": 3.5, "message": 3.5, "key": 2,
+    "slug": 2, "text": 1.5, "description": 1.5,
+}  # fmt: skip
+SNIPPETS = {
+    "snippet": 10, "excerpt": 10, "highlight": 9, "abstract": 9, "summary": 8, "description": 8, "extract": 8,
+    "preview": 7, "text": 7, "content": 6, "body": 6, "context": 5, "chunk": 5, "message": 4,
+}  # fmt: skip
+IDS = {"id": 10, "uuid": 9, "key": 8, "identifier": 8, "sha": 7, "doi": 7, "uid": 7, "gid": 7}
+
+RESULTS = vocabulary("results items documents hits matches records entries data value nodes edges rows")
+ASIDES = RELATED | vocabulary("links sections errors warnings filters pagination paging meta metadata similar ads")
+ENVELOPE = vocabulary("total query cursor offset limit pagination paging took next more")
+MANY_VERBS = vocabulary("search list find query lookup recommend ask answer")
+ONE_VERBS = vocabulary("get read fetch retrieve show view describe open")
+
+
+def subjects(tool: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The nouns in a tool's name, and those that say what it returns: list_project_issues gives issues."""
+    name = words(tool)
+    end = next((index for index, word in enumerate(name) if word in ("by", "for", "from", "in", "of")), len(name))
+    nouns = [word for word in name[:end] if word not in MANY_VERBS | ONE_VERBS]
+    sources = vocabulary("references citations sources") if {"ask", "answer"} & set(name) else frozenset()
+    return frozenset(nouns) | sources, frozenset(nouns) - RELATED | frozenset(nouns[-1:]) | sources
