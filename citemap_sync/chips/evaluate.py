@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, Literal, NamedTuple
 
-from citemap_sync.chips.response import STRUCTURED, Reading, Response
+from citemap_sync.chips.response import SINGLE_RESULT, Reading, Response
 from citemap_sync.mapping.model import ITEM_ROLES, Entry
 from citemap_sync.mapping.pointer import MISSING, resolve, resolve_each
 from citemap_sync.text import listed
@@ -98,7 +98,7 @@ def _locate(root: Any, pointer: Any, reading: Reading, doubts: list[str]) -> lis
         return _automatic_list(root, reading, doubts)
     found = resolve(root, pointer)
     if reading.is_result_object and pointer == "":
-        if isinstance(single := resolve(root, f"/{STRUCTURED}/result"), dict):
+        if isinstance(single := resolve(root, SINGLE_RESULT), dict):
             return [single]
         doubts.append('Google\'s page settles items: "" on structured content only for an object under "result"')
     elif reading.is_result_object and str(pointer).split("/")[1:2] == ["content"]:

@@ -9,7 +9,7 @@ _API_HOST = re.compile(r"(?:^|[.-])apis?\d*[.-].*\.|^graph\.|\.googleapis\.")
 _API_PATH = re.compile(r"/(?:api|rest|services/data)/(?:[\w.-]+/)?v?\d|/rest/api/|/_apis?/|/wp-json/|/odata/|\.json$")
 # These also begin the paths of documentation about an API.
 _API_ROOT = re.compile(r"/(?:api|rest|v\d+(?:\.\d+)?|graphql)(?:/|$)")
-_DOCUMENTATION = re.compile(r"\b(?:docs?|developers?|learn|help|reference|guides?|manual)\b|\.html?$")
+_DOCUMENTATION = re.compile(r"\b(?:docs?|developers?|learn|help|reference|guides?|manual)\b")
 
 API = "looks like an API address"
 
@@ -31,17 +31,12 @@ def link_problem(link: str) -> str | None:
         return "is not a well-formed link"
     if _IMAGE_HOST.search(host) or (_IMAGE.search(url.path) and not re.search(r"/(?:blob|wiki)/", url.path)):
         return "is an image"
-    if (_API_HOST.search(host) or _API_PATH.search(url.path) or _API_ROOT.match(url.path)) and not _is_page(
-        host, url.path
-    ):
-        return API
-    return None
+    is_api_like = _API_HOST.search(host) or _API_PATH.search(url.path) or _API_ROOT.match(url.path)
+    return API if is_api_like and not _is_page(host, url.path) else None
 
 
 def _is_page(host: str, path: str) -> bool:
     # A repository's view of a file is a page, whatever the file's own path.
-    if re.search(r"/(?:blob|tree)/|\.(?:html?|pdf)$", path):
+    if re.search(r"/(?:blob|tree)/|\.(?:html?|pdf)$", path) or _DOCUMENTATION.search(host):
         return True
-    return bool(
-        _DOCUMENTATION.search(host) or (re.match(r"/(?:docs?|reference|guides?)/", path) and not _API_HOST.search(host))
-    )
+    return bool(re.match(r"/(?:docs?|reference|guides?)/", path)) and not _API_HOST.search(host)

@@ -12,6 +12,7 @@ from citemap_sync.text import excerpt
 MAX_RESPONSE_BYTES = 64 * MIB
 
 STRUCTURED = "structuredContent"
+SINGLE_RESULT = f"/{STRUCTURED}/result"
 PROTOCOL_KEYS = frozenset(("_meta", "isError", "resultType"))
 _BLOCK_FIELDS = {"text": "text", "image": "data", "audio": "data", "resource": "resource", "resource_link": "uri"}
 _SAVE_AS_JSON = "Save the tool's result as JSON, as citemap-sync record does. Pointers cannot read plain text."

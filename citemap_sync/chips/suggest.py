@@ -6,14 +6,17 @@ from typing import NamedTuple
 from citemap_sync.chips.evaluate import Evaluation, evaluate
 from citemap_sync.chips.fields import Field, best_field, ranked_fields, text_fields
 from citemap_sync.chips.links import link_problem
+from citemap_sync.chips.names import LINK
 from citemap_sync.chips.places import Place, places
-from citemap_sync.chips.response import STRUCTURED, Reading, Response
+from citemap_sync.chips.response import SINGLE_RESULT, Response
 from citemap_sync.diagnostics import Diagnostic, Failure, Position
 from citemap_sync.mapping.model import ITEM_ROLES, Entry
+from citemap_sync.mapping.pointer import resolve
 from citemap_sync.text import excerpt
 
 # A place this close to the best one may stand in for it.
 _NEAR_TIE = 1.0
+_OTHER_SHAPE = "this response has another shape, so the entry gives it no chips"
 _WHAT_TO_RETURN = (
     "The server would have to return a JSON list or document with a full link to each result's page, such as"
     ' {"results": [{"url": "https://...", "title": "..."}]}, in one text block or as structured content.'
@@ -28,29 +31,22 @@ class Suggestion(NamedTuple):
 
 
 def suggest(tool: str, responses: Sequence[Response]) -> Suggestion:
-    found = {response: citable_place(tool, response) for response in responses if not response.is_error}
+    usable = [response for response in responses if not response.is_error]
+    found = {response: place for response in usable if (place := citable_place(tool, response))}
     proposals = []
-    for pointer in dict.fromkeys(place.pointer for place in found.values() if place):
-        alike = [place for place in found.values() if place and place.pointer == pointer]
+    for pointer in dict.fromkeys(place.pointer for place in found.values()):
+        alike = [place for place in found.values() if place.pointer == pointer]
         if entry := entry_for(alike):
-            checked = [(response, result) for response in found if (result := evaluate(entry, response)).chips]
-            proposals.append((entry, checked))
-    entry, checked = max(proposals, key=lambda proposal: len(proposal[1]), default=({}, []))
-    cited = dict(checked)
-    refusals = [_refusal(tool, response) for response in responses if response not in cited]
-    if not checked:
-        raise Failure(*refusals)
-    misfit = Diagnostic(
-        "no-chips", "this response has another shape, so the entry gives it no chips", severity="warning"
-    )
-    warnings = [
-        misfit._replace(position=refusal.position) if found.get(response) else refusal._replace(severity="warning")
-        for response, refusal in zip((r for r in responses if r not in cited), refusals, strict=True)
-    ]
-    warnings += _close_calls(
-        entry, next(place for place in found.values() if place and place.pointer == entry["items"])
-    )
-    return Suggestion(entry, checked, warnings)
+            checked = [(response, result) for response in usable if (result := evaluate(entry, response)).chips]
+            proposals.append(Suggestion(entry, checked, list(_close_calls(entry, alike[0]))))
+    best = max(proposals, key=lambda proposal: len(proposal.checked), default=None)
+    if best is None or not best.checked:
+        raise Failure(*(_refusal(tool, response) for response in responses))
+    cited = dict(best.checked)
+    for response in (response for response in responses if response not in cited):
+        misfit = Diagnostic("no-chips", _OTHER_SHAPE, position=Position(response.source))
+        best.warnings.append((misfit if response in found else _refusal(tool, response))._replace(severity="warning"))
+    return best
 
 
 def _close_calls(entry: Entry, place: Place) -> Iterator[Diagnostic]:
@@ -63,19 +59,13 @@ def _close_calls(entry: Entry, place: Place) -> Iterator[Diagnostic]:
 
 def citable_place(tool: str, response: Response) -> Place | None:
     for reading in response.readings():
-        if place := citable_place_in(reading, tool):
-            return place
-    return None
-
-
-def citable_place_in(reading: Reading, tool: str) -> Place | None:
-    ranked = places(reading, tool)
-    for place in ranked:
-        if place.score >= ranked[0].score - _NEAR_TIE and best_field("uri", place.fields, place.subject):
-            is_single = place.pointer == f"/{STRUCTURED}/result" and isinstance(
-                reading.roots[0][STRUCTURED]["result"], dict
-            )
-            return place._replace(pointer="") if is_single else place  # the spelling that Google documents
+        ranked = places(reading, tool)
+        for place in ranked:
+            if place.score >= ranked[0].score - _NEAR_TIE and best_field("uri", place.fields, place.subject):
+                is_single = place.pointer == SINGLE_RESULT and isinstance(
+                    resolve(reading.roots[0], SINGLE_RESULT), dict
+                )
+                return place._replace(pointer="") if is_single else place  # the spelling that Google documents
     return None
 
 
@@ -94,7 +84,7 @@ def _refusal(tool: str, response: Response) -> Diagnostic:
     best = next((ranked[0] for reading in response.readings() if (ranked := places(reading, tool))), None)
     if response.is_error:
         reason, fix = "this is an error result", "Record a call that succeeds."
-    elif not best.items if best else not response.texts:
+    elif not (best.items if best else response.texts):
         reason, fix = "the response holds no results", "Record a call that finds something."
     elif best:
         reason = "no result has a link of its own that a person can open" + _nearest_miss(best.fields)
@@ -103,7 +93,7 @@ def _refusal(tool: str, response: Response) -> Diagnostic:
 
 def _nearest_miss(fields: list[Field]) -> str:
     for field in fields:
-        if any(word in ("url", "uri", "link", "href", "self", "permalink") for name in field.names for word in name):
+        if any(word in LINK or word == "self" for name in field.names for word in name):
             problem = link_problem(field.values[0]) or "belongs to something else"
             return f" ({excerpt(field.pointer)} gives {excerpt(field.values[0])}, which {problem})"
     return ""
