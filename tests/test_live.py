@@ -67,7 +67,8 @@ def test_only_the_mcp_credentials_are_sent_and_they_are_never_kept(work, server)
     assert {(h["authorization"], h["x-api-key"]) for h in server.headers} == {("Bearer MARKER-token", "MARKER-key")}
     assert ("google-token" in str(server.headers), "MARKER" in run.text) == (False, False)
     assert "plain HTTP" in work.run("record", "http://mcp.invalid/mcp", "search", env=TOKEN, exits=1).err
-    assert "MARKER" not in work.run("record", server.url, "search", "--header", "Bearer MARKER", exits=1).err
+    for header in (["Bearer MARKER"], ["Authorization:", "Bearer", "MARKER"]):
+        assert "MARKER" not in work.run("record", server.url, "search", "--header", *header, exits=1).err
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(_run(sys.argv[1:]))
+    exit_code = _run(sys.argv[1:])
+    gc.freeze()  # spares the full collection at exit
+    sys.exit(exit_code)
 
 
 def _run(arguments: list[str]) -> int:

@@ -42,6 +42,13 @@ def _service_account(_context: click.Context, _parameter: click.Parameter, value
     return value
 
 
+def _whole_headers(_context: click.Context, _parameter: click.Parameter, headers: Names) -> Names:
+    """Checked here, before click can quote the rest of an unquoted header as stray arguments."""
+    if any(header.endswith(":") for header in headers):
+        raise click.BadParameter("put the name and the value in one pair of quotes.")
+    return headers
+
+
 def not_blank(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
     """An unset shell variable must not turn into a default."""
     if value is not None and not value.strip():
@@ -104,7 +111,7 @@ def connection(function: F) -> F:
 def mcp_access(function: F) -> F:
     header_help = "Send a header. A bearer token is safer in CITEMAP_SYNC_MCP_TOKEN. Repeats."
     return _together(
-        click.option("--header", multiple=True, metavar="'NAME: VALUE'", help=header_help),
+        click.option("--header", multiple=True, metavar="'NAME: VALUE'", callback=_whole_headers, help=header_help),
         click.option("--allow-tool", multiple=True, metavar="TOOL", help="Call it though not read-only. Repeats."),
         timeout,
     )(function)

@@ -5,24 +5,16 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 from citemap_sync.diagnostics import Failure
 from citemap_sync.mapping.model import is_valid_name
 from citemap_sync.service.errors import ServiceError
+from citemap_sync.service.identity import Identity
 from citemap_sync.text import excerpt
 
 TOKEN_VARIABLES = ("GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN")
 _RENEW_EARLY_SECONDS = 60
 _RENEW_AGAIN_SECONDS = 10
-
-
-class Identity(NamedTuple):
-    fetch_token: Callable[[], tuple[str, float]]  # the token, and its lifetime in seconds
-    renewable: bool
-    is_user: bool
-    quota_project: str | None = None
 
 
 def find_identity(loopback: bool, impersonate: str | None, timeout: float) -> Identity | None:
@@ -35,9 +27,9 @@ def find_identity(loopback: bool, impersonate: str | None, timeout: float) -> Id
             fix = "With a loopback endpoint, set GOOGLE_APPLICATION_CREDENTIALS or GOOGLE_OAUTH_ACCESS_TOKEN."
             raise Failure.of("no-credentials", "there are no credentials to impersonate with", fix)
         return None
-    from citemap_sync.service.google_auth import google_credentials
+    from citemap_sync.service.google_auth import google_identity
 
-    return Identity(*google_credentials(token, impersonate, timeout))
+    return google_identity(token, impersonate, timeout)
 
 
 def _token_from_environment() -> str | None:

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import warnings
-from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import parse_qsl
@@ -18,16 +17,14 @@ from google.oauth2.credentials import Credentials as UserCredentials
 from citemap_sync.diagnostics import Failure, Position
 from citemap_sync.files import MIB, decode_json, parse_json, read_bytes
 from citemap_sync.service.errors import ServiceError, redacted
+from citemap_sync.service.identity import Identity
 from citemap_sync.text import shortened
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _LOGIN = "Run: gcloud auth application-default login"
 
 
-def google_credentials(
-    token: str | None, impersonate: str | None, timeout: float
-) -> tuple[Callable[[], tuple[str, float]], bool, bool, str | None]:
-    """The fields of an Identity."""
+def google_identity(token: str | None, impersonate: str | None, timeout: float) -> Identity:
     # Its warnings are about quota projects and project IDs, both of which we supply.
     warnings.filterwarnings("ignore", module=r"google\.auth")
     logging.getLogger("google").addHandler(logging.NullHandler())
@@ -54,7 +51,8 @@ def google_credentials(
         return str(credentials.token), (expiry - datetime.now(UTC)).total_seconds() if expiry else math.inf
 
     is_user = isinstance(credentials, UserCredentials | external_account_authorized_user.Credentials)
-    return fetch_token, True, is_user or getattr(credentials, "is_user", False), credentials.quota_project_id
+    is_user |= getattr(credentials, "is_user", False)  # workforce federation
+    return Identity(fetch_token, renewable=True, is_user=is_user, quota_project=credentials.quota_project_id)
 
 
 def _default_credentials() -> Any:
@@ -112,10 +110,8 @@ class _WatchedRequest(Request):
             is_passing = reply.status in (408, 429) or reply.status >= 500
         message = f"cannot get an access token: {shortened(reason, 500)}"
         if is_passing:
-            return ServiceError(
-                "no-token", message, "Check the network and any proxy, and try again.", transience="fault"
-            )
-        return ServiceError("no-token", message, fix)
+            fix = "Check the network and any proxy, and try again."
+        return ServiceError("no-token", message, fix, transience="fault" if is_passing else None)
 
 
 def _oauth_message(body: bytes) -> str:
