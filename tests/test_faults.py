@@ -68,7 +68,8 @@ def test_reading_back_allows_for_lag(work, service):
 
 def test_a_new_connector_is_waited_for_and_the_wait_is_explained(work, service):
     starting = error(400, "The connector is in INITIALIZING state.")
-    service.fail("PATCH", *[starting] * 8)
+    work.hurry(0.025)
+    service.fail("PATCH", *[starting] * 6)
     assert "a new connector is still starting" in work.run(*APPLY).err
     service.add("a", OLD)
     service.fail("PATCH", *[starting] * 100)
@@ -79,7 +80,7 @@ def test_a_new_connector_is_waited_for_and_the_wait_is_explained(work, service):
     "hint",
     [
         lambda: {"headers": {"Retry-After": "2"}},
-        lambda: {"headers": {"Retry-After": formatdate(time.time() + 3, usegmt=True)}},
+        lambda: {"headers": {"Retry-After": formatdate(time.time() + 4, usegmt=True)}},
         lambda: {"details": [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "2.000s"}]},
     ],
 )

@@ -1,6 +1,7 @@
 """The product as it is installed, demonstrated and documented."""
 
 import os
+import pty
 import re
 import shlex
 import shutil
@@ -12,7 +13,7 @@ import pytest
 from citemap_sync.emulator.api import Api
 from tests.support.mcp_server import McpServer
 from tests.support.service import error
-from tests.support.workspace import NEW, OLD, ROOT
+from tests.support.workspace import NEW, OLD, ROOT, finish
 
 
 def call(*command, cwd=None):
@@ -97,10 +98,13 @@ def test_the_readmes_commands_run(work, service):
     shutil.copytree(ROOT / "manifests", work.path / "manifests")
     commands = re.findall(r"^citemap-sync .*", (ROOT / "README.md").read_text(), re.M)
     assert len(commands) >= 8
-    with McpServer() as server:
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"yes\n")
+    with McpServer() as server, open(keyboard), open(terminal):
         server.results["find_pages"] = work.read("manifests/responses/find_pages.json")
         for command in commands:
-            work.run(*shlex.split(command.replace("https://mcp.example.com/mcp", server.url), comments=True)[1:])
+            words = shlex.split(command.replace("https://mcp.example.com/mcp", server.url), comments=True)
+            finish(work.start(*words[1:], stdin=terminal), exits=0)
     assert service.patches
 
 

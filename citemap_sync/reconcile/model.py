@@ -1,4 +1,4 @@
-"""The central value is a change: a connector with its whole mapping before and after. All output derives from it."""
+"""Plans and their results. A change holds whole mappings, and every diff is derived from those."""
 
 from collections import Counter
 from typing import Literal, NamedTuple
