@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.service import NUMBER, error
@@ -94,3 +96,13 @@ def test_import_stops_where_it_cannot_tell_what_is_declared_or_hold_what_is_live
     work.write("manifests/broken.yaml", "connectors: [")
     assert "broken.yaml" in work.run(*IMPORT, "--out", "manifests", exits=1).err
     assert files(work) == ["broken.yaml"]
+
+
+def test_a_closed_pipe_stops_no_file_from_being_written(work, service):
+    for n in range(400):  # enough output to fill a buffer
+        service.add(f"connector-{n}")
+    reader, writer = os.pipe()
+    os.close(reader)
+    work.run(*IMPORT, "--out", "manifests", stdin=None, stdout=writer)
+    os.close(writer)
+    assert len(files(work)) == 400

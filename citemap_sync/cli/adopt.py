@@ -46,8 +46,8 @@ def import_(project: Names, location: Names, collection: Names, out: str | None,
     )
     groups = adopt.group(found, diagnostics)
     if out:
-        written = adopt.write_manifests(groups, out)
-        console.show(Line(f"Wrote {path} ({counted(len(each.connectors), 'connector')})") for path, each in written)
+        for path, each in adopt.write_manifests(groups, out):
+            console.show([Line(f"Wrote {path} ({counted(len(each.connectors), 'connector')})")])
     else:
         console.write([adopt.as_one_stream(groups)])
     console.warn(diagnostics)
