@@ -140,3 +140,14 @@ def test_with_nothing_to_call_the_live_test_fails(work, server):
 def test_links_that_decay_on_the_server_are_noticed(work, server, results, says, exit_code):
     server.results["search"] = text({"results": results})
     assert says in work.run("test", "--server", server.url, exits=exit_code).out
+
+
+def test_a_header_value_that_is_also_a_number_in_the_result_leaves_it_valid(work, server):
+    server.results["search"] = text({}, structuredContent={"size": 91234567, "echo": "id 1234567"})
+    run = work.run("record", server.url, "search", "--header", "X-Account: 1234567")
+    assert run.json["structuredContent"] == {"size": 91234567, "echo": "id [redacted]"}
+
+
+def test_a_password_in_a_plain_url_goes_through_no_proxy(work, service, server):
+    work.run("record", server.url.replace("//", "//me:MARKER-password@"), "search", env={"HTTP_PROXY": service.url})
+    assert service.requests == []

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ except ImportError:
 
 _MAX_PAGES = 1000
 _CALLS_AT_ONCE = 8
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 class Answers(NamedTuple):
@@ -43,6 +45,14 @@ def call_tools(access: Access, calls: Sequence[tuple[str, dict[str, Any]]]) -> A
         raise Failure(session.explain(error)) from None
 
 
+def _without_secrets(document: dict[str, Any], secrets: list[str]) -> dict[str, Any]:
+    """Only inside strings: a header's value may also be some number's digits."""
+    wire = json.dumps(document)
+    if redacted(wire, secrets) != wire:
+        document = json.loads(_JSON_STRING.sub(lambda string: redacted(string[0], secrets), wire))
+    return document
+
+
 class _Session:
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -55,7 +65,8 @@ class _Session:
         http = httpx2.AsyncClient(
             headers=access.headers,
             timeout=access.timeout,
-            trust_env=access.url.lower().startswith("https:") or not access.headers,  # a proxy reads plain requests
+            # A proxy can read a plain request.
+            trust_env=access.url.lower().startswith("https:") or not (access.headers or any(access.secrets)),
             event_hooks={"response": [self._watch]},
         )
         transport = streamable_http_client(access.url, http_client=http, max_sse_event_size=None)
@@ -94,9 +105,8 @@ class _Session:
                 result = await client.call_tool(tool, arguments)
         except (MCPError, TimeoutError) as error:
             return self.explain(error)
-        wire = json.dumps(result.model_dump(mode="json", by_alias=True, exclude_unset=True))
-        document: dict[str, Any] = json.loads(redacted(wire, self._access.secrets))
-        return document
+        document = result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return _without_secrets(document, self._access.secrets) if any(self._access.secrets) else document
 
     async def _watch(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
