@@ -26,6 +26,10 @@ class Diagnostic(NamedTuple):
     # A warning about something that was probably not meant: it becomes an error for a run that would write.
     blocks_writes: bool = False
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.message}. {self.fix}".strip()
+
 
 class Failure(Exception):
     """Ends a command. The library raises it, and one handler prints it."""

@@ -91,14 +91,14 @@ def _missing_list(tool: str, result: Evaluation, response: Response) -> Diagnost
         holds = "plain text, or JSON that is not valid" if response.texts else "no text or structured content"
         message = f"the response holds {holds}, so pointers have nothing to read"
         return _warning("not-json", message, fix or "The server would have to return JSON.")
-    block = resolve(result.reading.roots[0], "/content/0") if result.reading else None
+    block = resolve(result.reading.roots[0], "/content/0")
     if isinstance(block, dict) and "text" in block and block.keys() <= {"type", "text"} and block.get("type") != "text":
         message = 'the content block does not have "type": "text", so its text is not decoded'
         return _warning("not-json", message, "Save the result exactly as the server sent it.")
     pointer = result.entry.get("items")
     if pointer is None:
         message = f"the entry has no items pointer, and no list is named {listed(AUTOMATIC_LISTS)}"
-    elif result.reading and any(resolve(root, pointer) is not MISSING for root in result.reading.roots):
+    elif any(resolve(root, pointer) is not MISSING for root in result.reading.roots):
         message = f"items: {excerpt(pointer)} finds neither a list nor an object"
     else:
         message = f"items: {excerpt(pointer)} matches nothing"

@@ -82,6 +82,7 @@ def suggest(tool: str, response_paths: Names, output_format: str) -> None:
     """
     from citemap_sync.chips import suggest as suggestions
     from citemap_sync.chips.advice import notes
+    from citemap_sync.chips.expectations import against_recording
     from citemap_sync.chips.response import read_response
     from citemap_sync.manifest.write import mapping_lines, test_lines
 
@@ -97,11 +98,8 @@ def suggest(tool: str, response_paths: Names, output_format: str) -> None:
         roles: list[str] = [role for role in ("uri", "title") if role in entry]
         chips = [{role: getattr(chip, role) for role in roles} for chip in result.chips[:_MAX_CHIPS_IN_TEST]]
         if len(chips) < len(result.chips):
-            # A test without chips wants a link on every item. Failing that, it has to count them.
-            is_whole = len(result.chips) == len(result.items or ()) and all(
-                result.resolved[r] for r in entry if r != "items"
-            )
-            chips = [] if is_whole else chips + [{}] * (len(result.chips) - len(chips))
+            # Too many to list: leave them out, or just count them where a test without chips would fail.
+            chips = chips + [{}] * (len(result.chips) - len(chips)) if any(against_recording(result, None)) else []
         lines += test_lines(tool, _from_manifest(response.source, tool), chips)
     console.write(line + "\n" for line in lines)
 

@@ -91,7 +91,7 @@ def _report(arguments: list[str], diagnostics: tuple[Diagnostic, ...]) -> None:
     words = [word for argument in arguments for word in argument.split("=", 1)]
     output_format = [None, *(value for flag, value in pairwise(words) if flag == "--format")][-1]
     command = next((word for word in words if word in cli.commands), "usage")
-    if command == "drift" and os.environ.get("CITEMAP_SYNC_WEBHOOK_URL"):
+    if command == "drift":
         from citemap_sync.report.chat import failure_message
         from citemap_sync.service.webhook import notify
 

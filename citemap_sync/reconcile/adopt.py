@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from citemap_sync.diagnostics import Diagnostic, Failure, has_errors
+from citemap_sync.diagnostics import Diagnostic
 from citemap_sync.files import write_file
 from citemap_sync.manifest.find import search
-from citemap_sync.manifest.load import load
+from citemap_sync.manifest.select import Selection
 from citemap_sync.manifest.write import manifest_text
 from citemap_sync.mapping.model import ConnectorId, Mapping
 from citemap_sync.mapping.rules import violations
+from citemap_sync.reconcile.desired import read_desired
 
 
 class Group(NamedTuple):
@@ -25,10 +26,8 @@ class Group(NamedTuple):
 def declared_in(folder: str) -> set[ConnectorId]:
     if not any(search(folder, [])):
         return set()
-    loaded = load([folder], needs_tests=False)
-    if has_errors(loaded.diagnostics):  # what they declare is unknown, so a connector could be declared twice
-        raise Failure(*loaded.diagnostics)
-    return {connector.id for connector in loaded.connectors}
+    # If they are not valid this fails: what they declare is unknown, so a connector could be declared twice.
+    return {connector.id for connector in read_desired([folder], Selection(), tests=False).declared}
 
 
 def group(found: dict[ConnectorId, Mapping], faults: list[Diagnostic]) -> list[Group]:

@@ -10,7 +10,6 @@ from citemap_sync.manifest.select import Selection
 
 
 class Desired(NamedTuple):
-    paths: list[str]
     manifests: list[Manifest]
     declared: list[Connector]
     selected: list[Connector]
@@ -24,7 +23,7 @@ def read_desired(
     loaded = load(paths, needs_connectors=connectors, needs_tests=tests)
     diagnostics = loaded.diagnostics
     selected = [] if has_errors(diagnostics) else selection.choose(loaded.connectors, diagnostics)
-    return Desired(loaded.paths, loaded.manifests, loaded.connectors, selected, only_warnings(diagnostics, to_write))
+    return Desired(loaded.manifests, loaded.connectors, selected, only_warnings(diagnostics, to_write))
 
 
 def only_warnings(diagnostics: list[Diagnostic], to_write: bool) -> list[Diagnostic]:

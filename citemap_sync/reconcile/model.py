@@ -1,7 +1,7 @@
 """Plans and their results. A change holds whole mappings, and every diff is derived from those."""
 
 from collections import Counter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from citemap_sync.diagnostics import Diagnostic, Position
 from citemap_sync.mapping.diff import removed_tools
@@ -11,7 +11,6 @@ from citemap_sync.service.errors import ServiceError
 
 Status = Literal["change", "in_sync", "error"]
 Outcome = Literal["applied", "unchanged", "stale", "failed", "unconfirmed", "not_attempted"]
-OUTCOMES: tuple[Outcome, ...] = ("applied", "unchanged", "stale", "failed", "unconfirmed", "not_attempted")
 
 
 class Change(NamedTuple):
@@ -25,6 +24,10 @@ class Change(NamedTuple):
     impacts: tuple[Impact, ...] = ()
     created: str | None = None
     updated: str | None = None
+
+    @property
+    def is_mapping_gone(self) -> bool:
+        return self.status == "change" and not self.before
 
     @property
     def removals(self) -> list[str]:
@@ -72,4 +75,4 @@ class Applied(NamedTuple):
 
     def totals(self) -> dict[str, int]:
         counts = Counter(result.outcome for result in self.results)
-        return {outcome: counts[outcome] for outcome in OUTCOMES}
+        return {outcome: counts[outcome] for outcome in get_args(Outcome)}

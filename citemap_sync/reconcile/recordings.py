@@ -69,7 +69,7 @@ def judged(
 ) -> Verdict:
     tool = case.test.tool
     if details := list(shortfalls):
-        details += [f"{note.message}. {note.fix}".strip() for note in notes(tool, result, response)]
+        details += [note.sentence for note in notes(tool, result, response)]
         found = [Diagnostic("test-failed", f"the test of {excerpt(tool)} failed", details=tuple(details))]
     else:
         prefix = f"the test of {excerpt(tool)} passed, but"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from citemap_sync.diagnostics import as_json, has_errors
+from citemap_sync.json_text import document
 from citemap_sync.reconcile.model import Applied, Result
 from citemap_sync.reconcile.plan_file import plan_document
 from citemap_sync.report.changes import edit_lines
@@ -34,13 +34,10 @@ def closing_lines(applied: Applied, undo_command: str) -> Iterator[Line]:
 
 
 def applied_json(applied: Applied) -> dict[str, Any]:
-    document = plan_document(applied.plan)
-    for entry, result in zip(document["connectors"], applied.results, strict=True):
-        entry |= {"outcome": result.outcome, "found": result.found}
-    return document | {
-        "kind": "apply",
-        "ok": not has_errors(applied.diagnostics),
-        "summary": applied.totals(),
-        "diagnostics": [as_json(diagnostic) for diagnostic in applied.diagnostics],
-        "undo_file": applied.undo_file,
-    }
+    connectors = [
+        entry | {"outcome": result.outcome, "found": result.found}
+        for entry, result in zip(plan_document(applied.plan)["connectors"], applied.results, strict=True)
+    ]
+    return document(
+        "apply", applied.diagnostics, summary=applied.totals(), connectors=connectors, undo_file=applied.undo_file
+    )

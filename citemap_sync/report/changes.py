@@ -7,7 +7,7 @@ from citemap_sync.mapping.diff import RoleEdit, explain
 from citemap_sync.mapping.model import DEFAULT, Mapping
 from citemap_sync.reconcile.recordings import Impact
 from citemap_sync.report.lines import Line, Style
-from citemap_sync.text import counted, excerpt, listed, quoted
+from citemap_sync.text import counted, excerpt, quoted
 
 _MARKS: dict[str, tuple[str, Style]] = {"add": ("+", "good"), "change": ("~", "caution"), "remove": ("-", "bad")}
 
@@ -46,7 +46,7 @@ def _role_line(edit: RoleEdit, inherited: object) -> Line:
     values = {"add": edit.after, "remove": edit.before}.get(edit.action) or f"{edit.before} -> {edit.after}"
     remark = ""
     if edit.heirs:
-        names = listed([tool_name(tool) for tool in edit.heirs], most=len(edit.heirs))
+        names = ", ".join(map(tool_name, edit.heirs))
         remark = f"{'no longer ' if edit.action == 'remove' else ''}inherited by {names}"
     elif edit.action == "remove" and isinstance(inherited, str):
         remark = f"now inherits {quoted(inherited)}"

@@ -13,7 +13,7 @@ _MAX_LINES = 10
 
 def drift_message(plan: Plan) -> str:
     lines = _errors(plan.diagnostics)
-    lines += [f"drifted: {c.address}" + ("" if c.before else " (the whole mapping is gone)") for c in plan.due]
+    lines += [f"drifted: {c.address}" + (" (the whole mapping is gone)" if c.is_mapping_gone else "") for c in plan.due]
     lines += [f"unmanaged: {connector}" for connector in plan.unmanaged or ()]
     return _message(summary(plan), lines)
 

@@ -40,5 +40,5 @@ def preview_json(result: Evaluation, notes: list[Diagnostic], warnings: list[Dia
         outcome=result.outcome,
         certain=result.certain,
         chips=[chip._asdict() for chip in result.chips],
-        notes=[f"{note.message}. {note.fix}".strip() for note in notes],
+        notes=[note.sentence for note in notes],
     )

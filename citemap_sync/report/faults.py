@@ -33,11 +33,10 @@ def tally(diagnostics: list[Diagnostic]) -> str:
 
 def annotations(diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
     for d in diagnostics:
-        properties = {"title": d.code}
-        if d.position:
-            properties = {"file": _from_repository_root(d.position.path)}
-            properties |= {"line": str(d.position.line), "col": str(d.position.column)} if d.position.line else {}
-            properties["title"] = d.code
+        properties = {"file": _from_repository_root(d.position.path)} if d.position else {}
+        if d.position and d.position.line:
+            properties |= {"line": str(d.position.line), "col": str(d.position.column)}
+        properties["title"] = d.code
         listed = ",".join(f"{k}={_data(v).replace(':', '%3A').replace(',', '%2C')}" for k, v in properties.items())
         message = "%0A".join(map(_data, [d.message, *_explanation(d)]))
         yield f"::{'notice' if d.severity == 'note' else d.severity} {listed}::{message}\n"

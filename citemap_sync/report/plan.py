@@ -40,7 +40,7 @@ def heading(change: Change) -> Line:
 
 def history_lines(change: Change) -> Iterator[Line]:
     yield Line(f"    created {change.created or 'unknown'}, last updated {change.updated or 'unknown'}", "faint")
-    if not change.before:
+    if change.is_mapping_gone:
         yield Line(f"    {_MAPPING_GONE}", "bad")
 
 
@@ -102,8 +102,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
     document = plan_document(plan)
     if plan.kind == "drift":
         for entry, change in zip(document["connectors"], plan.changes, strict=True):
-            is_gone = change.status == "change" and not change.before
-            entry |= {"created": change.created, "updated": change.updated, "mapping_gone": is_gone}
+            entry |= {"created": change.created, "updated": change.updated, "mapping_gone": change.is_mapping_gone}
         document["unmanaged"] = None if plan.unmanaged is None else [c._asdict() for c in plan.unmanaged]
         document["unmanaged_is_complete"] = plan.unmanaged_is_complete
         document["audit_query"] = AUDIT_QUERY

@@ -45,9 +45,9 @@ class Client:
         self.workers = Workers(settings.parallelism, self.stop, progress, self._http.close)
 
     def get(self, connector: ConnectorId) -> LiveConnector:
-        return self.retrier.run(connector.location, "get", partial(self.get_once, connector))
+        return self.retrier.run(connector.location, "get", partial(self._get_once, connector))
 
-    def get_once(self, connector: ConnectorId) -> LiveConnector:
+    def _get_once(self, connector: ConnectorId) -> LiveConnector:
         body = self._read("get", connector.project, connector.location, f"/v1/{connector.resource}")
         self._thread.last_body = body
         return bodies.live_connector(body, connector)
