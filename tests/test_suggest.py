@@ -92,6 +92,7 @@ def person(n):
             {"結果": several(lambda n: {"題名": f"規程{n}", "リンク": f"{WEB}/{n}"})},
             ("/結果", "/リンク", "/題名"),
         ),
+        ("search", [{"title": "One", "webLocation": {"url": f"{WEB}/1"}}], ("", "/webLocation/url", "/title")),
         ("list_comments", {"id": 1, "title": "Main", "comments": pages()}, ("/comments", "/url", "/title")),
         (
             "search",

@@ -18,6 +18,7 @@ Subject = frozenset[str]  # words for what an item is
 SAMPLE = 20
 _MAX_DEPTH = 6
 _MAX_FIELDS = 300
+_WRAPPING_WORDS = names.WRAPPERS | names.LINK | names.PAGE
 _ID_KEY = re.compile(r"(?:.*[-_:])?\d+|[0-9a-f-]{12,}")
 _MACHINE_TEXT = re.compile(r"[0-9a-fA-F-]{16,}|\d{4}-\d\d-\d\dT\S+")
 
@@ -100,7 +101,7 @@ def _distance(around: list[tuple[str, ...]], subject: Subject) -> float | None:
     for name in around:
         if names.RELATED.intersection(name) - subject:
             return None
-        is_wrapper = all(word in names.WRAPPERS or word in names.LINK or word in subject for word in name)
+        is_wrapper = all(word in _WRAPPING_WORDS or word in subject for word in name)
         distance += 0.5 if is_wrapper else 2
     return distance
 
