@@ -45,7 +45,7 @@ def apply(
 ) -> int:
     """Write the manifests' mappings to the connectors that differ.
 
-    An undo file is saved first, and a connector that changed since it was planned is never overwritten.
+    An undo file is saved first, and each connector is checked for changes just before it is written.
 
     \b
     Examples:

@@ -10,7 +10,9 @@ from citemap_sync.service.errors import Interrupted, ServiceError
 _LAG_SECONDS = (0.25, 0.5, 1, 1.25, 2)
 
 STALE = ServiceError(
-    "stale", "the live mapping changed after it was read for the plan", "Run plan again to see the change from today."
+    "stale",
+    "the live mapping changed after it was read for the plan",
+    "Run plan again, to compare with what it holds now.",
 )
 _NOT_SHOWN = ServiceError(
     "unconfirmed",
